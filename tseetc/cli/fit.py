@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from tseetc.cli.checks import ModelChecks, Report, model_checks_json, print_check, require_folders
-from tseetc.cli.options import Json, LogOptions, LogPath, ModelOptions, Pool, Seed, command
+from tseetc.cli.log_options import LogOptions, LogPath
+from tseetc.cli.options import Json, ModelOptions, Pool, Seed, command
 from tseetc.cli.output import console, messages, print_json, print_table
 
 if TYPE_CHECKING:

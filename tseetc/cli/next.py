@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from tseetc.cli.options import Json, LogOptions, LogPath, ModelOptions, Pool, Seed, command, split_names
+from tseetc.cli.log_options import LogOptions, LogPath
+from tseetc.cli.options import Json, ModelOptions, Pool, Seed, command, split_names
 from tseetc.cli.output import console, print_json, print_table
 
 if TYPE_CHECKING:

@@ -2,20 +2,17 @@
 
 import inspect
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, is_dataclass
+from dataclasses import dataclass, is_dataclass
 from functools import wraps
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Option
+from typer import Option
 
 from tseetc.errors import InputError
 
 if TYPE_CHECKING:
-    from tseetc.io.log import Log
     from tseetc.model.settings import Model
 
-LogPath = Annotated[Path, Argument(metavar="LOG", help="A CSV, TSV or Parquet file of pulls.")]
 Seed = Annotated[int, Option(min=0, help="Seed of every random choice.")]
 Json = Annotated[bool, Option("--json", help="Print JSON and nothing else.")]
 Pool = Annotated[
@@ -24,37 +21,8 @@ Pool = Annotated[
 ]
 
 
-def _log_option(help: str, *names: str, **settings: Any) -> Any:
-    return Option(*names, help=help, rich_help_panel="Reading the log", **settings)
-
-
 def _model_option(help: str, *names: str, **settings: Any) -> Any:
     return Option(*names, help=help, rich_help_panel="Model", **settings)
-
-
-@dataclass(frozen=True)
-class LogOptions:
-    """How to read a log."""
-
-    time: Annotated[str | None, _log_option("The column of times.", show_default="time")] = None
-    arm: Annotated[str | None, _log_option("The column of arm names.", show_default="arm")] = None
-    reward: Annotated[str | None, _log_option("The column of rewards.", show_default="reward")] = None
-    wide: Annotated[bool, _log_option("The file has one column an arm.", "--wide")] = False
-    step: Annotated[str | None, _log_option("The length of a step, such as 100ms, 1d or 5.")] = None
-    bins: Annotated[str | None, _log_option("Edges, such as 0,5, that turn a measurement into 0, 1, 2.")] = (
-        None
-    )
-    arms: Annotated[str | None, _log_option("The arms, such as a,b, whether or not they have rows.")] = None
-    time_format: Annotated[str | None, _log_option("How dates are spelled, such as %d/%m/%Y.")] = None
-    decimal: Annotated[str | None, _log_option("The decimal mark, where the file leaves it open.")] = None
-    encoding: Annotated[str | None, _log_option("The text encoding, such as cp1252.")] = None
-
-    def read(self, path: Path) -> "Log":
-        from tseetc.io.reading import read_log
-
-        given: dict[str, Any] = asdict(self)
-        given.update(bins=split_numbers("--bins", self.bins), arms=split_names(self.arms))
-        return read_log(path, **{name: value for name, value in given.items() if value is not None})
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,8 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 from tseetc.cli.checks import Report, print_check, require_folders
-from tseetc.cli.options import Json, LogOptions, ModelOptions, Pool, Seed, command, split_names
+from tseetc.cli.log_options import LogOptions
+from tseetc.cli.options import Json, ModelOptions, Pool, Seed, command, split_names
 from tseetc.cli.output import console, messages, print_json
 from tseetc.validation.limits import check_backend_count
 

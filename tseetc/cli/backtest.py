@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from tseetc.cli.log_options import LogOptions, LogPath
-from tseetc.cli.options import Json, ModelOptions, Pool, Seed, command
+from tseetc.cli.options import Json, Minimize, ModelOptions, Pool, Seed, command
 from tseetc.cli.output import console, print_json, print_table
 
 if TYPE_CHECKING:
@@ -26,6 +26,7 @@ def backtest(
     forecasts: Annotated[bool, Option("--forecasts", help="Score forecasts even on a complete log.")] = False,
     backend: Annotated[str | None, Option(help="The posterior behind forecasts.", show_default="smc")] = None,
     pool: Pool = False,
+    minimize: Minimize = False,
     seed: Seed = 0,
     json: Json = False,
 ) -> None:

@@ -19,6 +19,7 @@ def demo(
     console.print("1. Two independent ways to the posterior of one hidden Markov arm", style="bold")
 
     from tseetc.cli.results_view import print_results
+    from tseetc.model.settings import SLIDES_EPSILON, Model
     from tseetc.plots.posterior import plot_posteriors
     from tseetc.plots.regret import regret_figure
     from tseetc.plots.style import save_figure
@@ -26,7 +27,7 @@ def demo(
     from tseetc.validation.cross_check import cross_check
     from tseetc.validation.datasets import example_log
 
-    check = cross_check(example_log(seed=seed), backends=["exact", "nuts"], seed=seed)
+    check = cross_check(example_log(seed=seed), Model(epsilon=SLIDES_EPSILON), ["exact", "nuts"], seed)
     console.print("In brackets: the distance from the exact posterior, in Monte Carlo standard errors.")
     print_check(check)
     save_figure(plot_posteriors(check), out / "posteriors.png")

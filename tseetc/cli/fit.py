@@ -4,7 +4,7 @@ import math
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Option
+from typer import Exit, Option
 
 from tseetc.cli.checks import ModelChecks, Report, model_checks_json, print_check, require_folders
 from tseetc.cli.log_options import LogOptions, LogPath
@@ -31,7 +31,10 @@ def fit(
     report: Report = None,
     as_json: Json = False,
 ) -> None:
-    """Say what a log tells of each arm: what its states pay, how long they last, which it is in now."""
+    """Say what a log tells of each arm: what its states pay, how long they last, which it is in now.
+
+    Exits with 1 if the fit did not converge.
+    """
     from tseetc.inference.names import check_backend
     from tseetc.model.observations import histories, model_for
 
@@ -58,12 +61,13 @@ def fit(
         for heading, check in checks.items():
             print_check(check, heading)
     if failed := sum(not arm.converged for arm in fitted.arms.values()):
-        messages.print(f"Warning: the fit did not converge for {failed} of {len(fitted.arms)} arms.")
+        messages.print(f"The fit did not converge for {failed} of {len(fitted.arms)} arms.")
     if report:
         from tseetc.plots.report import write_report
 
         write_report(fitted, report, log, checks)
         messages.print(f"Saved {report}")
+    raise Exit(0 if fitted.converged else 1)
 
 
 def _figures(arm: "ArmFit") -> dict[str, Any]:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from tseetc.cli.log_options import LogOptions, LogPath
-from tseetc.cli.options import Json, ModelOptions, Pool, Seed, command, split_names
+from tseetc.cli.options import Json, Minimize, ModelOptions, Pool, Seed, command, split_names
 from tseetc.cli.output import console, print_json, print_table
 
 if TYPE_CHECKING:
@@ -27,6 +27,7 @@ def next_arm(
     agent: Annotated[str, Option(help="What chooses.")] = "thompson",
     backend: Annotated[str, Option(help="The posterior behind the expected rewards.")] = "auto",
     pool: Pool = False,
+    minimize: Minimize = False,
     seed: Seed = 0,
     json: Json = False,
 ) -> None:
@@ -45,7 +46,9 @@ def next_arm(
     from tseetc.online.recommend import recommend
 
     settings: dict[str, Any] = {"agent": agent, "backend": backend, "pool": pool, "seed": seed}
-    advice = recommend(log, model, pulls=pulls, available=split_names(available), at=at, **settings)
+    advice = recommend(
+        log, model, pulls=pulls, available=split_names(available), at=at, minimize=minimize, **settings
+    )
     if json:
         print_json({"step": log.step, **asdict(advice, dict_factory=_with_iso_dates)})
     else:

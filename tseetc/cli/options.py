@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 Seed = Annotated[int, Option(min=0, help="Seed of every random choice.")]
 Json = Annotated[bool, Option("--json", help="Print JSON and nothing else.")]
+Minimize = Annotated[bool, Option("--minimize", help="Lower is better, as for a cost or a latency.")]
 Pool = Annotated[
     bool,
     Option("--pool", help="The arms share their matrices but not their states.", rich_help_panel="Model"),
@@ -32,9 +33,11 @@ class ModelOptions:
     states: Annotated[int | None, _model_option("The number of hidden states.", show_default="2")] = None
     rewards: Annotated[str | None, _model_option("Every reward value, such as --rewards=-1,0,1.")] = None
     epsilon: Annotated[
-        float | None, _model_option("The floor under every probability.", show_default="0.01")
+        float | None, _model_option("The floor under every probability.", show_default="1e-9")
     ] = None
-    concentration: Annotated[float | None, _model_option("Of every Dirichlet row.", show_default="1")] = None
+    concentration: Annotated[
+        float | None, _model_option("Of every Dirichlet row.", show_default="1, less for over 4 rewards")
+    ] = None
     action_dependent: Annotated[
         bool, _model_option("A pull changes how the arm moves.", "--action-dependent")
     ] = False

@@ -35,6 +35,7 @@ def validate(
     """Check that several backends give the same posterior on one log. Exits with 1 if they do not."""
     from tseetc.inference.names import check_backend
     from tseetc.model.observations import histories, model_for
+    from tseetc.model.settings import SLIDES_EPSILON, Model
 
     names = None if backends is None else _split_backends(backends)
     if names is not None:
@@ -46,7 +47,7 @@ def validate(
         from tseetc.plots.style import figure_format
 
         figure_format(plot)
-    model = modelling.build()
+    model = modelling.build(None if path else Model(epsilon=SLIDES_EPSILON))
     if path:
         log = reading.read(path)
         histories(log, model_for(log, model))  # refuses an undeclared reward before JAX is loaded

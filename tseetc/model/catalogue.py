@@ -11,7 +11,7 @@ from tseetc.errors import InputError, require_count, require_number
 from tseetc.model.arm import Arm
 from tseetc.model.problem import MAX_ARMS, Problem, RandomProblem
 from tseetc.model.problem_file import read_problem
-from tseetc.model.settings import Model
+from tseetc.model.settings import SLIDES_EPSILON, Model
 
 PROBLEMS = {name: f"{__name__}:{name}" for name in ("paper", "bayes", "fatigue", "channels")}
 
@@ -52,12 +52,14 @@ def load_fixed_problem(problem: str | os.PathLike[str] | Problem, pulls: int | N
 def paper(arms: int = 2) -> Problem:
     """Identical sticky arms with the reward sets of the slides' experiment. The matrices are our own."""
     arm = Arm([[0.8, 0.2], [0.2, 0.8]], [[0.69, 0.3, 0.01], [0.01, 0.3, 0.69]], None)
-    return Problem(_PAPER_REWARDS, _copies(arm, arms))
+    return Problem(_PAPER_REWARDS, _copies(arm, arms), epsilon=SLIDES_EPSILON)
 
 
 def bayes(arms: int = 2, states: int = 2, action_dependent: bool = False) -> RandomProblem:
-    """Arms drawn for each run from the default prior, as in equation (1), with the rewards of ``paper``."""
-    return RandomProblem(Model(states, _PAPER_REWARDS, action_dependent=bool(action_dependent)), arms)
+    """Arms drawn for each run from the flat prior, as in equation (1), with the rewards of ``paper``."""
+    return RandomProblem(
+        Model(states, _PAPER_REWARDS, SLIDES_EPSILON, action_dependent=action_dependent), arms
+    )
 
 
 def fatigue() -> Problem:
@@ -72,7 +74,7 @@ def fatigue() -> Problem:
         transition_when_pulled=[[0.98, 0.02], [0.6, 0.4]],
     )
     steady = Arm([[0.5, 0.5], [0.5, 0.5]], [[0.55, 0.45], [0.45, 0.55]], None)
-    return Problem((0, 1), (tiring, steady))
+    return Problem((0, 1), (tiring, steady), epsilon=SLIDES_EPSILON)
 
 
 def channels(
@@ -96,9 +98,8 @@ def channels(
             require_number(name, chance, most=1)
             on_next[:, state] = chance
     emission = [[1 - noise, noise], [noise, 1 - noise]]
-    return Problem(
-        (0, 1), [Arm(transition, emission, None) for transition in np.stack([1 - on_next, on_next], -1)]
-    )
+    each = [Arm(transition, emission, None) for transition in np.stack([1 - on_next, on_next], -1)]
+    return Problem((0, 1), each, epsilon=SLIDES_EPSILON)
 
 
 def _copies(arm: Arm, count: int) -> list[Arm]:

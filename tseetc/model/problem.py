@@ -7,7 +7,7 @@ import numpy as np
 
 from tseetc.errors import InputError, require_count
 from tseetc.model.arm import Arm, stack_arms
-from tseetc.model.settings import MAX_STATES, Model, checked_rewards, checked_rows
+from tseetc.model.settings import EPSILON, MAX_STATES, Model, checked_rewards, checked_rows
 
 MAX_ARMS = 100_000
 
@@ -17,13 +17,15 @@ class Problem:
     """Arms with fixed parameters, of which ``pulls`` are pulled at each step.
 
     Arms may differ in their number of states, and ``initial`` may be None for a uniform start. Rewards are
-    kept in ascending order, with the emission columns moved to match.
+    kept in ascending order, with the emission columns moved to match. ``epsilon`` is the floor in the
+    prior of the agents that learn the problem.
     """
 
     rewards: Sequence[float]
     arms: Sequence[Arm]
     pulls: int = 1
     name: str = "problem"
+    epsilon: float = EPSILON
 
     def __post_init__(self) -> None:
         rewards = checked_rewards(self.rewards)
@@ -41,7 +43,7 @@ class Problem:
     def model(self) -> Model:
         """The default model for an agent that learns this problem: the right sizes and the default prior."""
         states = max(len(arm.transition) for arm in self.arms)
-        return Model(states, self.rewards, epsilon=min(Model.epsilon, 0.5 / len(self.rewards)))
+        return Model(states, self.rewards, epsilon=self.epsilon)
 
     @property
     def action_dependent(self) -> bool:

@@ -14,6 +14,10 @@ from tseetc.model.prior import Prior, ShiftedRows
 
 MAX_STATES = 32
 MAX_REWARDS = 100
+EPSILON = 1e-9
+"""The default floor, too small to decide an answer."""
+SLIDES_EPSILON = 0.01
+"""The floor of the built-in problems and the demo, since the slides' theorem assumes one."""
 
 
 @dataclass(frozen=True)
@@ -27,23 +31,26 @@ class Model:
         transition_epsilon: Epsilon 1 on the slides, in place of ``epsilon``: a number, or one a row.
         emission_epsilon: Epsilon 2 on the slides, likewise.
         transition_concentration: The Dirichlet parameters: a number, one row for all states, or a matrix.
-        emission_concentration: Likewise, with a column for each reward in the order given.
+        emission_concentration: Likewise, with a column for each reward in the order given. By default
+            ``min(1, 4 / K)`` for K rewards, so that a row weighs as much as four observations at most.
         initial: The known distribution of the state at time 0. Uniform by default.
         action_dependent: Whether the move after a pull has a matrix of its own, with the same prior.
     """
 
     states: int = 2
     rewards: Sequence[float] | None = None
-    epsilon: float = 0.01
+    epsilon: float = EPSILON
     transition_epsilon: ArrayLike | None = None
     emission_epsilon: ArrayLike | None = None
     transition_concentration: ArrayLike = 1.0
-    emission_concentration: ArrayLike = 1.0
+    emission_concentration: ArrayLike | None = None
     initial: ArrayLike | None = None
     action_dependent: bool = False
 
     def __post_init__(self) -> None:
         require_count("states", self.states, most=MAX_STATES)
+        object.__setattr__(self, "states", int(self.states))
+        object.__setattr__(self, "action_dependent", bool(self.action_dependent))
         for name in self.__dataclass_fields__.keys() - {"states", "action_dependent"}:
             if getattr(self, name) is not None:
                 object.__setattr__(self, name, _frozen(name, getattr(self, name)))
@@ -59,6 +66,10 @@ class Model:
     def with_default_rewards(self, values: ArrayLike) -> "Model":
         """This model, with these rewards unless it declares its own."""
         return self if self.rewards is not None else replace(self, rewards=np.asarray(values).tolist())
+
+    def negated(self) -> "Model":
+        """The same model of the rewards' negatives, which an agent maximises to keep a cost low."""
+        return replace(self, rewards=(0.0 - self.reward_values).tolist())
 
     @cached_property
     def reward_values(self) -> NDArray[np.float64]:
@@ -90,7 +101,8 @@ class Model:
 
     def _rows(self, matrix: str, width: int) -> ShiftedRows:
         name = f"{matrix}_concentration"
-        concentration = _broadcast(name, getattr(self, name), (self.states, width))
+        given = min(1.0, 4 / width) if getattr(self, name) is None else getattr(self, name)
+        concentration = _broadcast(name, given, (self.states, width))
         for row, column in np.argwhere(concentration <= 0)[:1]:
             raise InputError(
                 f"{name}[{row}, {column}] is {concentration[row, column]:g}; it must be above 0."

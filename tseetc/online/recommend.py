@@ -56,6 +56,7 @@ def recommend(
     agent: Any = "thompson",
     backend: str | Backend[Any] = "auto",
     pool: bool = False,
+    minimize: bool = False,
     seed: int = 0,
 ) -> Recommendation:
     """Choose as a session that starts from this log would.
@@ -66,6 +67,7 @@ def recommend(
         agent: What chooses. The default explores, so it may pass over the highest expected reward.
         backend: The posterior behind the expected rewards. The agent has its own.
         pool: Whether the arms share their parameters.
+        minimize: Whether lower is better.
     """
     if not isinstance(log, Log):
         raise InputError(f"recommend takes a log, not {type(log).__name__}. Make one with read_log.")
@@ -76,7 +78,9 @@ def recommend(
             f"Give {log.clock.moment(log.end + 1)} or later."
         )
     log = replace(log, end=step - 1)
-    session = Session(model, log=log, agent=learning_agent(agent, pool), pulls=pulls, seed=seed)
+    session = Session(
+        model, log=log, agent=learning_agent(agent, pool), pulls=pulls, seed=seed, minimize=minimize
+    )
     if available is not None:
         session.available = available
     pull = session.ask() if pulls > 1 else [session.ask()]

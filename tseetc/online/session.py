@@ -17,7 +17,7 @@ from tseetc.io.clock import MAX_STEPS, Clock, Moment, Step
 from tseetc.io.log import Log, Origin, arm_names, in_bins, listing
 from tseetc.io.session_file import SavedSession, damaged, read_session, write_session
 from tseetc.model.history import History
-from tseetc.model.observations import histories, model_for
+from tseetc.model.observations import histories, model_for, negated
 from tseetc.model.settings import Model
 from tseetc.online.agent_settings import describe_agent, rebuild_agent
 from tseetc.online.live import LiveAgent, learning_agent
@@ -35,6 +35,7 @@ class Session:
         pulls: How many arms are pulled at each step.
         seed: The source of every random choice.
         horizon: The number of steps in all, for an agent such as TSEETC that plans by it.
+        minimize: Whether lower is better. Results are told in your own sign; the agent sees their negatives.
     """
 
     def __init__(
@@ -47,6 +48,7 @@ class Session:
         pulls: int = 1,
         seed: int = 0,
         horizon: int | None = None,
+        minimize: bool = False,
     ) -> None:
         if not isinstance(model, Model | None) or not isinstance(log, Log | None):
             raise InputError("Start a session as Session(model, arms=[...]) or Session(log=read_log(path)).")
@@ -58,8 +60,9 @@ class Session:
         listed = set(names)
         if left_out := [name for name in seen if name not in listed]:
             raise InputError(f"The log has arms that the list lacks: {listing(left_out)}. Add them to it.")
-        task = _checked_task(model, len(names), pulls, horizon, seed)
-        past = [seen.get(name, History.of()) for name in names]
+        self._model, self._minimize = model, bool(minimize)
+        task = _checked_task(model.negated() if minimize else model, len(names), pulls, horizon, seed)
+        past = [self._signed(seen.get(name, History.of())) for name in names]
         live = LiveAgent(learning_agent(agent), task, past, log.end + 1 if log else 0)
         self._set_up(live, names, log.clock if log else Clock(), log.bins if log else None)
 
@@ -68,13 +71,14 @@ class Session:
     ) -> None:
         self._live, self._names, self._clock, self._bins = live, names, clock, bins
         self._positions = {name: position for position, name in enumerate(names)}
-        self._outcomes = {value: index for index, value in enumerate(self.model.reward_values.tolist())}
+        values = self.model.reward_values.tolist()
+        self._outcomes = {value: index for index, value in enumerate(values[:: -1 if self._minimize else 1])}
         self._available = np.ones(len(names), bool)
         self._told: dict[int, int | None] = {}  # the results so far of a step with several pulls
 
     @property
     def model(self) -> Model:
-        return self._live.task.model
+        return self._model
 
     @property
     def arms(self) -> tuple[str, ...]:
@@ -102,7 +106,7 @@ class Session:
     @property
     def log(self) -> Log:
         """Everything observed in the steps that are over, for ``tseetc.fit``."""
-        seen = self._live.record.histories
+        seen = list(map(self._signed, self._live.record.histories))
         arms = np.repeat(np.arange(len(seen)), [history.size for history in seen])
         times = np.concatenate([history.times for history in seen])
         rewards = self.model.reward_values[np.concatenate([history.outcomes for history in seen])]
@@ -187,7 +191,7 @@ class Session:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the session to a file, whole or not at all."""
         live = self._live
-        snapshot, arrays = take_snapshot(live.mind, self.model)
+        snapshot, arrays = take_snapshot(live.mind, live.task.model)
         header = {
             "model": asdict(self.model),
             "arms": self._names,
@@ -199,21 +203,26 @@ class Session:
             "step": live.time,
             "clock": asdict(self._clock),
             "bins": self._bins,
+            "minimize": self._minimize,
             "told": list(self._told.items()),
             "behind": live.behind,
             "snapshot": snapshot,
         }
-        write_session(path, SavedSession(header, [history[:2] for history in live.record.histories], arrays))
+        pulls = [self._signed(history)[:2] for history in live.record.histories]
+        write_session(path, SavedSession(header, pulls, arrays))
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], agent: Any = None) -> "Session":
         """Go on from a saved session. Give ``agent`` to change it, or if it is one of your own."""
         header, pulls, arrays = read_session(path)
+        session = cls.__new__(cls)
         try:
             model, names, clock = Model(**header["model"]), arm_names(header["arms"]), header["clock"]
             clock = Clock(clock["origin"], Step(**clock["step"]), clock["zoned"])
+            session._model, session._minimize = model, header.get("minimize", False)
+            model = model.negated() if session._minimize else model
             task = _checked_task(model, len(names), header["pulls"], header["horizon"], header["seed"])
-            past = [History.of(*arm) for _, arm in zip(names, pulls, strict=True)]
+            past = [session._signed(History.of(*arm)) for _, arm in zip(names, pulls, strict=True)]
             available, told = np.array(header["available"], bool), dict(header["told"])
             saved_agent, step, bins = header["agent"], header["step"], header["bins"]
         except (KeyError, TypeError, ValueError) as error:
@@ -224,13 +233,16 @@ class Session:
         live = LiveAgent(agent, task, past, step, mind)
         if mind is not None:
             live.behind = header["behind"]
-        session = cls.__new__(cls)
         session._set_up(live, names, clock, bins)
         session._available, session._told = available, told
         return session
 
     def __repr__(self) -> str:
         return f"<Session of {self._live.agent.name} at time {self.time}, arms {listing(self._names)}>"
+
+    def _signed(self, history: History) -> History:
+        """From the user's sign to the agent's, or back."""
+        return negated(history, self._model) if self._minimize else history
 
     def _move_to(self, step: int) -> None:
         if self._told and step > self._live.time:
@@ -262,7 +274,7 @@ class Session:
         outcome = self._outcomes.get(reward)
         if outcome is None and not math.isnan(reward):
             advice = "Give a raw value as measurement=." if self._bins else "List every value in the Model."
-            rewards = listing(f"{value:.15g}" for value in self._outcomes)
+            rewards = listing(f"{value:.15g}" for value in sorted(self._outcomes))
             raise InputError(f"The reward {reward} is not one of {rewards}. {advice}")
         return outcome
 

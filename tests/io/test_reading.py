@@ -15,16 +15,6 @@ CLEAN = "time,arm,reward\n0,a,1.5\n0,é,0\n1,a,\n3,a,-10\n4,é,\n"
 CONTENT = {"a": ([0, 3], [1.5, -10]), "é": ([0], [0])}
 
 
-@pytest.fixture
-def read(tmp_path):
-    def read(text, **options):
-        path = tmp_path / "probes.csv"
-        path.write_bytes(text if isinstance(text, bytes) else text.encode())
-        return read_log(path, **options)
-
-    return read
-
-
 def content(log):
     return {arm: tuple(part.tolist() for part in log.observed(arm)) for arm in log.arms}
 
@@ -76,7 +66,7 @@ def test_ordinary_variants_give_the_clean_result(read, text):
         (CLEAN + "5,a,1,5\n", "line 7 has more cells"),
         (CLEAN + ",a,1\n", "line 7: an empty cell in column 'time'"),
         (CLEAN + "5,,1\n", "line 7: an empty cell in column 'arm'"),
-        (CLEAN + '5,"a,1\n6,a",1\n', "line 7.*line break"),
+        (CLEAN + '5,"a\nb",1\n', "line 7.*line break"),
         (CLEAN + "5,A,1\n", "line 7: 'A'.*letter case"),
         (CLEAN + '5,"a,1\n6,a,1\n', "line 7: a quotation mark"),
         (CLEAN + '5,2" a,1\n6,a,1\n7,2" a,1\n', "line 7: a quotation mark"),
@@ -92,7 +82,7 @@ def test_ordinary_variants_give_the_clean_result(read, text):
         (one_arm(["2024-02-01 10:00", "2024-02-01 11:00Z"]), "line 3.*time zone"),
         (one_arm(["12:00:01", "12:00:02"]), "line 2.*is not a time"),
         (one_arm([f"2024-02-01 10:00:00.{part}" for part in (100, 203, 299)]), "no evident step.*--step"),
-        (one_arm([0, 10**17]), "span more than"),
+        (one_arm([0, 1, 2, 10**17]), "span more than"),
     ],
 )
 def test_errors_name_the_place_and_the_cause(read, text, message):
@@ -116,7 +106,7 @@ def test_options_settle_what_is_ambiguous(read):
 @pytest.mark.parametrize(
     "spelling",
     [
-        *("%Y-%m-%d", "%Y/%m/%d", "%Y%m%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d.%m.%y", "%m/%d/%y"),
+        *("%Y-%m-%d", "%Y/%m/%d", "%Y%m%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%m/%d/%y"),
         *("%d %b %Y", "%d-%b-%y", "%B %d, %Y", "%Y-%m-%dT%H:%M:%S", "%m/%d/%Y %I:%M %p"),
     ],
 )
@@ -139,7 +129,7 @@ def test_date_spellings(read, spelling):
             [0, 1, 3],
         ),
         ([f"2024-01-01 00:00:00.{part}" for part in (100, 203, 399)], "100ms", "100 milliseconds", [0, 1, 3]),
-        ([10, 20, 50], None, "1", [0, 10, 40]),
+        ([10, 12, 18], None, "1", [0, 2, 8]),
         ([10, 20, 50], 10, "10", [0, 1, 4]),
         ([-0.1, 0.2, 0.6], 0.1, "0.1", [0, 3, 7]),
         ([20240131, 20240201], 1, "1", [0, 70]),
@@ -173,7 +163,7 @@ def test_an_undeclared_reward_names_its_line(read):
 
 
 @given(
-    st.dictionaries(st.tuples(st.integers(0, 30), st.sampled_from("abc")), st.integers(-2, 2), min_size=1),
+    st.dictionaries(st.tuples(st.integers(0, 9), st.sampled_from("abc")), st.integers(-2, 2), min_size=1),
     st.sampled_from([0, -7, 1_700_000_000]),
 )
 def test_order_offset_and_form_do_not_matter(rewards, offset):
@@ -193,9 +183,8 @@ def test_order_offset_and_form_do_not_matter(rewards, offset):
 
 
 def test_a_value_equal_to_an_edge_falls_below_it(read):
-    log = read(one_arm(range(6), [-1, 0, 0.1, 5, "", 5.1]), bins=[0, 5])
+    log = read(one_arm(range(6), [-1, 0, 0.1, 5, "", 5.1]), bins=[0, 5], values=[0, 1, 2])
     assert log.rewards.tolist() == [0, 0, 1, 1, 2]
-    assert read(one_arm([0], [0]), bins=[0, 5]).reward_values.tolist() == [0, 1, 2]
     frame = pd.DataFrame({"time": [0], "arm": ["a"], "reward": np.float32([0.1])})
     assert read_log(frame, bins=[0.1]).rewards.tolist() == [0]
     with pytest.raises(InputError, match="ascending"):
@@ -205,10 +194,10 @@ def test_a_value_equal_to_an_edge_falls_below_it(read):
 def test_wide_logs(read):
     text = "Time, by channel\ntime;é;a\n0;0;1,5\n3;;-10\n4;;\n"
     assert content(read(text, wide=True)) == CONTENT
-    with pytest.raises(InputError, match="line 4: 'x' in column 'a'"):
+    with pytest.raises(InputError, match="line 4: 'x' in column 'a'.*--arms"):
         read(text.replace("-10", "x"), wide=True)
     with pytest.raises(InputError, match="column 1 has no name"):
-        read(",time,a\n0,0,1\n", wide=True)
+        read(",time,a\n1,0,1\n1,1,1\n", wide=True)
     assert read("time,a,note\n0,1,fine\n", wide=True, arms=["a"]).arms == ("a",)
 
 

@@ -11,7 +11,10 @@ from tseetc.cli.options import split_names, split_numbers
 if TYPE_CHECKING:
     from tseetc.io.log import Log
 
-LogPath = Annotated[Path, Argument(metavar="LOG", help="A CSV, TSV or Parquet file of pulls.")]
+LogPath = Annotated[
+    Path,
+    Argument(metavar="LOG", help="A CSV, JSON lines, Parquet or Excel file of pulls; - for standard input."),
+]
 
 
 def _log_option(help: str, *names: str, **settings: Any) -> Any:
@@ -27,9 +30,9 @@ class LogOptions:
     reward: Annotated[str | None, _log_option("The column of rewards.", show_default="reward")] = None
     wide: Annotated[bool, _log_option("The file has one column an arm.", "--wide")] = False
     step: Annotated[str | None, _log_option("The length of a step, such as 100ms, 1d or 5.")] = None
-    bins: Annotated[str | None, _log_option("Edges, such as 0,5, that turn a measurement into 0, 1, 2.")] = (
-        None
-    )
+    bins: Annotated[str | None, _log_option("Edges, such as 0,5, that sort measurements into bins.")] = None
+    values: Annotated[str | None, _log_option("The reward of each bin, such as 1,5,20.")] = None
+    repeats: Annotated[bool, _log_option("Keep several rows of one arm in one step.", "--repeats")] = False
     arms: Annotated[str | None, _log_option("The arms, such as a,b, whether or not they have rows.")] = None
     time_format: Annotated[str | None, _log_option("How dates are spelled, such as %d/%m/%Y.")] = None
     decimal: Annotated[str | None, _log_option("The decimal mark, where the file leaves it open.")] = None
@@ -39,5 +42,9 @@ class LogOptions:
         from tseetc.io.reading import read_log
 
         given: dict[str, Any] = asdict(self)
-        given.update(bins=split_numbers("--bins", self.bins), arms=split_names(self.arms))
+        given.update(
+            bins=split_numbers("--bins", self.bins),
+            values=split_numbers("--values", self.values),
+            arms=split_names(self.arms),
+        )
         return read_log(path, **{name: value for name, value in given.items() if value is not None})

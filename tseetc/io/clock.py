@@ -4,7 +4,7 @@ import calendar
 import math
 import re
 from dataclasses import dataclass
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta, timezone
 from decimal import Decimal
 from numbers import Integral, Real
 from typing import Any, Literal
@@ -17,18 +17,22 @@ from tseetc.errors import InputError, LimitError
 MAX_STEPS = 10**15
 DAY = 86_400_000_000
 """In microseconds, which is how dates and timestamps are held, counted from 1970."""
+HOUR = DAY // 24
+MONTH = 2_629_746_000_000
+"""The mean length of a month."""
 
 Unit = Literal["number", "microsecond", "month"]
 Moment = int | float | str | date | np.datetime64
 
 _EPOCH = datetime(1970, 1, 1)
+_EPOCH_IN_UTC = _EPOCH.replace(tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 _UNITS: dict[tuple[str, ...], tuple[Unit, int]] = {
     ("year", "y", "yr"): ("month", 12),
     ("month", "mo"): ("month", 1),
     ("week", "w", "wk"): ("microsecond", 7 * DAY),
     ("day", "d"): ("microsecond", DAY),
-    ("hour", "h", "hr"): ("microsecond", DAY // 24),
+    ("hour", "h", "hr"): ("microsecond", HOUR),
     ("minute", "min", "m"): ("microsecond", 60_000_000),
     ("second", "s", "sec"): ("microsecond", 1_000_000),
     ("millisecond", "ms"): ("microsecond", 1_000),
@@ -62,6 +66,16 @@ class Step:
             "15min or 1d. The units are us, ms, s, min, h, d, w, mo and y."
         )
 
+    @property
+    def on_calendar(self) -> bool:
+        """Whether the step is a whole number of days or months."""
+        return self.unit == "month" or (self.unit == "microsecond" and self.length % DAY == 0)
+
+    @property
+    def span(self) -> int | float:
+        """The length, or the mean length, in the unit that times are held in."""
+        return self.length * MONTH if self.unit == "month" else self.length
+
     def __str__(self) -> str:
         for names, (unit, size) in _UNITS.items():
             if unit == self.unit and self.length % size == 0:
@@ -71,27 +85,42 @@ class Step:
 
 @dataclass(frozen=True)
 class Clock:
-    """The moment of step 0 and the length of a step. A time belongs to the step nearest to it.
+    """The moment of step 0 and the length of a step.
 
     Attributes:
         origin: The log's earliest time: a number, or microseconds from 1970.
         step: The length of a step.
         zoned: Whether the times name their time zone. They are then held in UTC.
+        boundary: The local time at which step 0 begins, for steps of days or months. Without one, a time
+            belongs to the step nearest to it, or to its month in UTC.
+        offset: How far local time was ahead of UTC at the origin, in microseconds.
     """
 
     origin: int | float = 0
     step: Step = Step()
     zoned: bool = False
+    boundary: int | None = None
+    offset: int = 0
 
     @property
     def dated(self) -> bool:
         return self.step.unit != "number"
 
-    def steps(self, moments: NDArray[Any]) -> NDArray[np.int64]:
-        """The step of each number, or of each count of microseconds."""
-        length, origin = self.step.length, self.origin
+    def local(self, moments: Any, offsets: Any) -> Any:
+        """Times on the log's wall clock. An offset within an hour of the origin's is its summer time."""
+        if self.boundary is None:
+            return moments
+        return moments + np.where(abs(offsets - self.offset) <= HOUR, offsets, self.offset)
+
+    def steps(self, moments: NDArray[Any], offsets: Any = 0) -> NDArray[np.int64]:
+        """The step of each number, or of each count of microseconds beside its offset from UTC."""
+        length, origin, local = self.step.length, self.origin, self.local(moments, offsets)
         if self.step.unit == "month":
-            return (months(moments) - months(np.asarray(origin))) // int(length)
+            first = months(np.asarray(origin if self.boundary is None else self.boundary))
+            lag = 0 if self.boundary is None else self.boundary - month_starts(first)
+            return (months(local - lag) - first) // int(length)
+        if self.boundary is not None:
+            return (local - self.boundary) // int(length)
         span = max(abs(float(moment) - origin) for moment in (moments.min(), moments.max()))
         if span > min(MAX_STEPS * length, 2**61) or length > 2**61:
             raise LimitError(f"The times span more than {MAX_STEPS:.0e} steps of {self.step}; see --step.")
@@ -99,11 +128,11 @@ class Clock:
 
     def step_at(self, moment: Moment) -> int:
         """The step of one time, given in the log's own terms. Dates in text are read as ISO 8601."""
-        number = self._microseconds(moment) if self.dated else _number(moment)
+        number, offset = self._microseconds(moment) if self.dated else (_number(moment), 0)
         if self.step == Step() and isinstance(number - self.origin, int) and abs(number) <= MAX_STEPS:
             step = int(number - self.origin)
         else:
-            step = int(self.steps(np.asarray([number]))[0])
+            step = int(self.steps(np.asarray([number]), offset)[0])
         if step < 0:
             raise InputError(f"The time {moment} is before the start, {self.moment(0)}.")
         return step
@@ -112,7 +141,7 @@ class Clock:
         """The time of a step, in the log's own terms."""
         if not self.dated:
             return round(self.origin + step * self.step.length, 12)
-        start = _EPOCH + self.origin * _MICROSECOND
+        start = _EPOCH + (self.origin + self.offset) * _MICROSECOND
         try:
             if self.step.unit == "month":
                 year, month = divmod(start.year * 12 + start.month - 1 + step * int(self.step.length), 12)
@@ -123,11 +152,11 @@ class Clock:
         except (OverflowError, ValueError):
             raise LimitError(f"Step {step:,} of {self.step} each is past the year 9999.") from None
         if self.zoned:
-            return reached.replace(tzinfo=UTC)
-        whole_days = self.origin % DAY == 0 and (self.step.unit == "month" or self.step.length % DAY == 0)
-        return reached.date() if whole_days else reached
+            return reached.replace(tzinfo=timezone(self.offset * _MICROSECOND))
+        return reached.date() if self.origin % DAY == 0 and self.step.on_calendar else reached
 
-    def _microseconds(self, moment: Moment) -> int:
+    def _microseconds(self, moment: Moment) -> tuple[int, int]:
+        """A time as a count from 1970, and its offset from UTC."""
         try:
             read = datetime.fromisoformat(str(moment).strip())
         except ValueError:
@@ -139,12 +168,19 @@ class Clock:
                 f"The time {moment} must {'' if self.zoned else 'not '}name a time zone, to match the "
                 f"log's times. Write it like {self.moment(0)}."
             )
-        return (read - (_EPOCH.replace(tzinfo=UTC) if self.zoned else _EPOCH)) // _MICROSECOND
+        if not self.zoned:
+            return (read - _EPOCH) // _MICROSECOND, 0
+        return (read - _EPOCH_IN_UTC) // _MICROSECOND, (read.utcoffset() or timedelta()) // _MICROSECOND
 
 
 def months(microseconds: NDArray[Any]) -> NDArray[np.int64]:
     """The calendar month of each moment, counted from 1970."""
     return microseconds.astype("datetime64[us]").astype("datetime64[M]").astype(np.int64)
+
+
+def month_starts(counts: NDArray[np.int64]) -> NDArray[np.int64]:
+    """The first moment of each month, counted from 1970."""
+    return counts.astype("datetime64[M]").astype("datetime64[us]").astype(np.int64)
 
 
 def _number(moment: Any) -> int | float:

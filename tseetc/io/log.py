@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -35,13 +36,17 @@ class Log:
     Attributes:
         arms: The arms' names, including those that were never observed.
         starts: Arm ``i`` has the observations ``starts[i]:starts[i + 1]``, in order of time.
+            Its times ascend strictly, unless there are ``repeats``.
         times: The step of each observation.
         rewards: The reward of each observation.
         rows: The line or row that each observation came from.
         end: The last step that the log mentions, with or without a reward; -1 if there is none.
         clock: The log's own times, as steps.
         origin: The file or table that was read.
-        bins: The edges that turned measurements into the rewards 0, 1, ..., if any did.
+        bins: The edges that turned measurements into rewards, if any did.
+        bin_values: The reward of each bin.
+        measurements: The raw value of each observation, if there are bins and it is known.
+        repeats: Whether some arm has several observations in one step. They are in the order of their rows.
     """
 
     arms: tuple[str, ...]
@@ -53,15 +58,24 @@ class Log:
     clock: Clock = field(default_factory=Clock)
     origin: Origin = field(default_factory=Origin)
     bins: tuple[float, ...] | None = None
+    bin_values: tuple[float, ...] | None = None
+    measurements: NDArray[np.float64] | None = None
+    repeats: bool = False
 
     @staticmethod
-    def from_arrays(times: ArrayLike, rewards: ArrayLike, arms: str | Sequence[Any] = "arm") -> "Log":
-        """A log from one entry a row. Times are steps, kept as given; a NaN reward is an unobserved step.
+    def from_arrays(
+        times: ArrayLike, rewards: ArrayLike, arms: str | Sequence[Any] = "arm", *, repeats: bool = False
+    ) -> "Log":
+        """A log from one entry a row.
 
-        ``arms`` names the arm of each row, or is one name for all rows.
+        Args:
+            times: The steps, which are kept as given.
+            rewards: The rewards. One that is NaN or masked is an unobserved step.
+            arms: The arm of each row, or one name for all rows.
+            repeats: Whether to keep several rows of one arm in one step, which are otherwise refused.
         """
         try:
-            steps, values = np.asarray(times), np.asarray(rewards, float)
+            steps, values = np.ma.filled(np.ma.asarray(times), 0), as_floats(rewards)  # type: ignore[arg-type]
         except (TypeError, ValueError):
             raise InputError("A log's times and rewards must be flat lists of numbers.") from None
         labels = np.full(steps.shape, arms) if isinstance(arms, str) else np.asarray(arms).astype(str)
@@ -71,13 +85,15 @@ class Log:
             (steps >= 0) & (steps <= MAX_STEPS) & (steps % 1 == 0)
         ):
             raise InputError(f"A log's times must be whole numbers from 0 to {MAX_STEPS:.0e}.")
+        values = np.where(np.ma.getmask(times) | np.ma.getmask(arms), np.nan, values)
         if np.isinf(values).any():
             raise InputError("A log's rewards must be finite, or NaN for an unobserved step.")
         names, indices = np.unique(labels, return_inverse=True)
         known = [arms] if isinstance(arms, str) else in_natural_order(names.tolist())
         indices = np.argsort(np.asarray(known, str))[indices]
         steps = steps.astype(np.int64)
-        return Log.from_rows(known, indices, steps, values, np.arange(len(steps)), int(steps.max(initial=-1)))
+        end = int(steps.max(initial=-1))
+        return Log.from_rows(known, indices, steps, values, np.arange(len(steps)), end, repeats=repeats)
 
     @staticmethod
     def from_rows(
@@ -87,21 +103,43 @@ class Log:
         rewards: NDArray[np.float64],
         rows: NDArray[np.int64],
         end: int,
+        *,
+        repeats: bool = False,
+        bins: Sequence[float] | None = None,
+        bin_values: Sequence[float] | None = None,
+        measurements: NDArray[np.float64] | None = None,
         **about: Any,
     ) -> "Log":
-        """Sort rows whose arms are ``indices`` into ``arms``, drop the blank ones and refuse repeats."""
+        """Sort rows whose arms are ``indices`` into ``arms``, and drop the blank ones.
+
+        Several rows of one arm in one step are refused without ``repeats``. With ``bins``, the ``rewards``
+        are among ``bin_values``, which are by default 0, 1, ...
+        """
         check_size(len(times), len(arms))
         seen = np.flatnonzero(~np.isnan(rewards))
         order = seen[np.lexsort((times[seen], indices[seen]))]
-        indices = indices[order]
-        starts = np.searchsorted(indices, np.arange(len(arms) + 1))
-        # Adding 0 turns -0.0 into 0.0.
-        log = Log(tuple(arms), starts, times[order], rewards[order] + 0.0, rows[order], end, **about)
-        for first in np.flatnonzero((np.diff(log.times) == 0) & (np.diff(indices) == 0))[:1]:
+        indices, times = indices[order], times[order]
+        repeated = np.flatnonzero((np.diff(times) == 0) & (np.diff(indices) == 0))
+        if bins is not None:
+            values = range(len(bins) + 1) if bin_values is None else bin_values
+            about |= {"bins": tuple(bins), "bin_values": tuple(map(float, values))}
+        log = Log(
+            tuple(arms),
+            np.searchsorted(indices, np.arange(len(arms) + 1)),
+            times,
+            rewards[order] + 0.0,  # Adding 0 turns -0.0 into 0.0.
+            rows[order],
+            end,
+            measurements=None if measurements is None else measurements[order],
+            repeats=bool(repeated.size),
+            **about,
+        )
+        if log.repeats and not repeats:
+            first = repeated[0]
             raise InputError(
                 f"{log.origin.at(*log.rows[first : first + 2])}: arm {arms[indices[first]]!r} has two "
-                f"rewards at time {log.clock.moment(int(log.times[first]))}. Remove one, or give a --step "
-                f"shorter than {log.step} if they are different steps."
+                f"rewards at time {log.clock.moment(int(times[first]))}. Remove one, keep both with "
+                f"--repeats, or give a --step shorter than {log.step} if they are different steps."
             )
         return log
 
@@ -118,7 +156,17 @@ class Log:
     @cached_property
     def reward_values(self) -> NDArray[np.float64]:
         """The distinct rewards, ascending. With bins, that is every bin, filled or not."""
-        return np.unique(self.rewards) if self.bins is None else np.arange(len(self.bins) + 1.0)
+        return np.unique(self.rewards if self.bin_values is None else self.bin_values)
+
+    def describe_bins(self) -> str:
+        """A sentence with the edges and each bin's reward, or nothing if there are no bins."""
+        if self.bins is None or self.bin_values is None:
+            return ""
+        earnings = (
+            f"{value:.6g} {bounds}"
+            for value, bounds in zip(self.bin_values, bin_bounds(self.bins), strict=True)
+        )
+        return f"A measurement earns {'; '.join(earnings)}."
 
     def observed(self, arm: str) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
         """The steps at which an arm was observed, ascending, and its rewards at them."""
@@ -129,6 +177,8 @@ class Log:
         """An arm's rewards as indices into ``values``, which ascend."""
         part, declared = self._part(arm), np.asarray(values, float)
         rewards = self.rewards[part]
+        if not np.isin(rewards, declared).all():
+            rewards, declared = _as_typed(rewards), _as_typed(declared)
         indices = np.searchsorted(declared, rewards).clip(max=len(declared) - 1)
         for first in np.flatnonzero(declared[indices] != rewards)[:1]:
             raise InputError(
@@ -176,15 +226,26 @@ def in_natural_order(names: Iterable[str]) -> list[str]:
     return sorted(names, key=lambda name: (re.sub("[0-9]+", lambda run: run[0].zfill(20), name), name))
 
 
-def checked_bins(bins: ArrayLike) -> tuple[float, ...]:
-    """The edges of bins, which must ascend."""
-    try:
-        edges = np.atleast_1d(np.asarray(bins, float))
-    except (TypeError, ValueError):
-        edges = np.zeros(0)
-    if edges.ndim != 1 or not edges.size or not np.isfinite(edges).all() or np.any(np.diff(edges) <= 0):
-        raise InputError(f"The edges of bins must be ascending numbers, such as 0,5, not {bins!r}.")
-    return tuple(edges.tolist())
+def as_floats(numbers: ArrayLike) -> NDArray[np.float64]:
+    """Floats, with NaN for a masked entry. A float32 0.1 becomes 0.1."""
+    given = np.ma.asarray(numbers)
+    floats = given.astype(float).filled(np.nan)
+    return _as_typed(floats, given.dtype) if given.dtype in (np.float16, np.float32) else floats
+
+
+def _as_typed(values: NDArray[np.float64], precision: Any = np.float32) -> NDArray[np.float64]:
+    """Each value that a lower precision holds exactly, as the shortest decimal that it stands for there."""
+    distinct, inverse = np.unique(values, return_inverse=True)
+    with np.errstate(over="ignore"):
+        narrow = distinct.astype(precision)
+    rounded = (narrow == distinct) & (narrow != np.trunc(narrow))
+    return np.where(rounded, narrow.astype(str).astype(float), distinct)[inverse]
+
+
+def bin_bounds(edges: Sequence[float]) -> list[str]:
+    """The range of each bin, in words."""
+    between = [f"above {low:.15g} up to {high:.15g}" for low, high in pairwise(edges)]
+    return [f"up to {edges[0]:.15g}", *between, f"above {edges[-1]:.15g}"]
 
 
 def in_bins(measurements: ArrayLike, edges: Sequence[float]) -> NDArray[np.float64]:

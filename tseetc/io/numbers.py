@@ -25,9 +25,10 @@ def read_numbers(column: Column, decimal: str | None = None) -> pl.Series:
     whole = [numbers for numbers in readings.values() if numbers.null_count() == text.null_count()]
     if not whole:
         mark, best = min(readings.items(), key=lambda reading: reading[1].null_count())
+        wide = "" if isinstance(column.name, str) else " If the column is no arm, list the arms with --arms."
         column.refuse(
             best.is_null() & text.is_not_null(),
-            f"is not a number such as 2{mark}5. Correct it, or leave it blank if nothing was observed.",
+            f"is not a number such as 2{mark}5. Correct it, or leave it blank if nothing was observed.{wide}",
         )
     differ = whole[0] != whole[-1]
     if differ.any() and (not points_are_safe or text.str.contains(",", literal=True).any()):

@@ -1,7 +1,10 @@
 """From a file or a DataFrame to a log."""
 
+import os
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import timedelta
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,10 +12,13 @@ import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
 from tseetc.errors import InputError
+from tseetc.io.bins import Bins
 from tseetc.io.clock import Step
-from tseetc.io.log import Log, arm_names, check_size, checked_bins, in_bins, in_natural_order, listing
+from tseetc.io.files import load_file
+from tseetc.io.frames import load_frame
+from tseetc.io.log import Log, arm_names, check_size, in_natural_order, listing
 from tseetc.io.numbers import read_numbers
-from tseetc.io.table import Column, Table, load_table
+from tseetc.io.table import Column, Table, name_key
 from tseetc.io.times import read_times
 
 
@@ -22,7 +28,7 @@ class _Cells(NamedTuple):
     times: Column
     arms: pl.Series
     rewards: Column
-    time_of_cell: NDArray[np.int64] | slice
+    time_of_cell: NDArray[np.int64]
     known_arms: list[str]
 
 
@@ -35,6 +41,8 @@ def read_log(
     wide: bool = False,
     step: str | float | timedelta | None = None,
     bins: ArrayLike | None = None,
+    values: ArrayLike | None = None,
+    repeats: bool = False,
     arms: Sequence[str] | None = None,
     time_format: str | None = None,
     decimal: str | None = None,
@@ -43,22 +51,33 @@ def read_log(
     """Read a log of pulls. Its earliest time is step 0, and a blank reward is an unobserved step.
 
     Args:
-        source: The path of a CSV, TSV or Parquet file, a pandas or Polars DataFrame, or a dict of columns.
+        source: The path of a CSV, TSV, JSON lines, Parquet or Excel file, ``"-"`` for standard input, a
+            pandas or Polars DataFrame, or a dict of columns.
         time: The column of numbers, dates or timestamps.
         arm: The column that names the arm. Names stay text.
         reward: The column of rewards, or of measurements if there are ``bins``.
         wide: Whether each arm has a column of its own, in place of ``arm`` and ``reward``.
-        step: The length of a step, such as ``5`` or ``"100ms"``. By default 1, or the dates' evident one.
-        bins: Ascending edges that turn a measurement into the rewards 0, 1, ... An edge falls below itself.
+        step: The length of a step, such as ``5`` or ``"100ms"``. By default, the pace that the times keep.
+        bins: Ascending edges that turn a measurement into a reward. An edge falls below itself.
+        values: The reward of each bin. By default 0 and 1 for one edge, and otherwise each bin's mean.
+        repeats: Whether to keep several rows of one arm in one step, which are otherwise refused.
         arms: The arms to keep, in order. One that the log lacks is an arm that was never observed.
         time_format: How the dates are spelled, such as ``"%d/%m/%Y"``, where that is ambiguous or unusual.
         decimal: The decimal mark, ``"."`` or ``","``, where that is ambiguous.
         encoding: The file's encoding, if it is not Unicode.
     """
     length = None if step is None else Step.parse(step)
-    edges = None if bins is None else checked_bins(bins)
+    binning = Bins.checked(bins, values)
     declared = None if arms is None else arm_names(arms)
-    table = load_table(source, [time] if wide else [time, arm, reward], encoding)
+    wanted = [time] if wide else [time, arm, reward]
+    is_path = isinstance(source, str | os.PathLike)
+    table = load_file(Path(source), wanted, encoding) if is_path else load_frame(source, wanted)
+    table = _without_row_numbers(table, wanted)
+    if _is_one_arm(table, time, arm, reward):
+        wide = True
+        if len(table.names) == 1:
+            counted = table.cells.select(time=pl.int_range(pl.len()), reward=pl.first())
+            table, length = replace(table, names=[time, *table.names], cells=counted), length or Step()
     cells = _wide_cells(table, time, declared) if wide else _long_cells(table, time, arm, reward, declared)
     if declared and cells.known_arms and not set(declared) & set(cells.known_arms):
         raise InputError(
@@ -67,22 +86,52 @@ def read_log(
         )
     names = declared or cells.known_arms
 
-    steps, clock = read_times(cells.times, length, time_format, decimal)
     indices = cells.arms.cast(pl.Enum(names), strict=False).to_physical()
     kept = indices.is_not_null()
-    rewards = cells.rewards.keep(kept)
-    values = read_numbers(rewards, decimal).to_numpy()
+    column = cells.rewards.keep(kept)
+    measured = read_numbers(column, decimal).to_numpy()
+    rewards, bin_values = binning.rewards(measured, table.origin.name) if binning else (measured, None)
+
+    logged: Any = slice(None)
+    if wide and np.isnan(measured).any():
+        # A blank beside another arm's reward is no row of its own arm, as it would be in the long form.
+        blank = np.isnan(measured).reshape(len(cells.known_arms), -1)
+        logged = (~blank | blank.all(axis=0)).ravel()
+    owners = cells.arms.cast(pl.Enum(cells.known_arms)).to_physical() if declared else indices
+    steps, clock = read_times(
+        cells.times, cells.time_of_cell[logged], owners.to_numpy()[logged], length, time_format, decimal
+    )
     return Log.from_rows(
         names,
         indices.filter(kept).to_numpy(),
         steps[cells.time_of_cell][kept.to_numpy()],
-        values if edges is None else in_bins(values, edges),
-        rewards.rows,
+        rewards,
+        column.rows,
         end=int(steps.max(initial=-1)),
+        repeats=repeats,
+        bins=binning.edges if binning else None,
+        bin_values=bin_values,
+        measurements=measured if binning else None,
         clock=clock,
         origin=table.origin,
-        bins=edges,
     )
+
+
+def _without_row_numbers(table: Table, wanted: list[str]) -> Table:
+    """Drop the unnamed first column in which R and pandas number the rows, unless it is asked for."""
+    if len(table.names) < 3 or table.names[0] not in {"", "Unnamed: 0"} - set(wanted):
+        return table
+    cells = table.column(0).cells.drop_nulls()
+    if cells.cast(pl.UInt64, strict=False).has_nulls() or cells.is_duplicated().any():
+        return table
+    return replace(table, names=table.names[1:], cells=table.cells[:, 1:])
+
+
+def _is_one_arm(table: Table, time: str, arm: str, reward: str) -> bool:
+    """Whether the table has rewards and at most their times, so that no column can have been overlooked."""
+    names = sorted(map(name_key, table.names))
+    lone = len(names) == 1 and names[0] not in ("time", "arm") and name_key(reward) in ("reward", names[0])
+    return arm == "arm" and ((lone and time == "time") or names == sorted(map(name_key, (time, reward))))
 
 
 def _long_cells(table: Table, time: str, arm: str, reward: str, declared: tuple[str, ...] | None) -> _Cells:
@@ -96,15 +145,16 @@ def _long_cells(table: Table, time: str, arm: str, reward: str, declared: tuple[
         arms.refuse(garbled, "has a line break or control character, which a name cannot. Check the quotes.")
     check_size(len(arms.cells), arms.cells.n_unique())
     known = arms.cells.unique(maintain_order=True).to_list()
-    spelled = {name.casefold(): name for name in reversed(known)}
+    spelled: dict[str, str] = {}
     for name in known:
-        other = spelled[name.casefold()]
+        other = spelled.setdefault(name_key(name), name)
         if other != name and not (declared and (name in declared) == (other in declared)):
             arms.refuse(
                 arms.cells == name,
-                f"differs from {other!r} only in letter case. Spell them alike, or list both with --arms.",
+                f"differs from {other!r} only in letter case, spacing or form. Spell them alike, or list "
+                "both with --arms.",
             )
-    return _Cells(times, arms.cells, rewards, slice(None), in_natural_order(known))
+    return _Cells(times, arms.cells, rewards, np.arange(len(times.rows)), in_natural_order(known))
 
 
 def _wide_cells(table: Table, time: str, declared: tuple[str, ...] | None) -> _Cells:
@@ -136,8 +186,15 @@ def _wide_cells(table: Table, time: str, declared: tuple[str, ...] | None) -> _C
 def _data_rows(columns: list[Column]) -> list[Column]:
     """Drop empty rows, and the headers that files joined end to end repeat. The first column is the time."""
     filled = pl.select(pl.any_horizontal(column.cells.is_not_null() for column in columns)).to_series()
-    wanted = filled & columns[0].cells.ne_missing(columns[0].name)
-    times, *others = (column.keep(wanted) for column in columns)
+    headers = columns[0].cells.eq_missing(columns[0].name)
+    for column in columns[1:] if headers.any() else ():
+        again = column.keep(headers)
+        moved = pl.Series([name_key(cell or "") != name_key(str(column.name)) for cell in again.cells])
+        if moved.any():
+            again.refuse(
+                moved, "is in a header that differs from the first. Give every part the same columns."
+            )
+    times, *others = (column.keep(filled & ~headers) for column in columns)
     if times.cells.has_nulls():
         times.refuse(times.cells.is_null(), "is not a time. Every row needs one.")
     return [times, *others]

@@ -55,6 +55,14 @@ def test_arms_polled_in_quick_succession_share_a_step(step):
         assert (log.step, log.times.tolist()) == (step, list(range(20)) * 3)
 
 
+@pytest.mark.parametrize("step", CLOCKS)
+def test_a_retry_is_a_repeat_and_not_a_shorter_step(step):
+    times = CLOCKS[step]([0, 10, 20, 21, 30, 40, 41, 50, 60, 70, 80, 90])
+    with pytest.raises(InputError, match=r"rows 2 and 3.*--repeats"):
+        log_of(times)
+    assert log_of(times, repeats=True).times.tolist() == [0, 1, 2, 2, 3, 4, 4, 5, 6, 7, 8, 9]
+
+
 @pytest.mark.parametrize("arms", [2, 3, 25])
 def test_arms_that_take_even_turns_have_a_step_each(arms):
     names = [str(count % arms) for count in range(200)]

@@ -194,7 +194,7 @@ def test_a_value_equal_to_an_edge_falls_below_it(read):
 def test_wide_logs(read):
     text = "Time, by channel\ntime;é;a\n0;0;1,5\n3;;-10\n4;;\n"
     assert content(read(text, wide=True)) == CONTENT
-    with pytest.raises(InputError, match="line 4: 'x' in column 'a'.*--arms"):
+    with pytest.raises(InputError, match=r"line 4: 'x' in column 'a'.*--arms"):
         read(text.replace("-10", "x"), wide=True)
     with pytest.raises(InputError, match="column 1 has no name"):
         read(",time,a\n1,0,1\n1,1,1\n", wide=True)

@@ -43,7 +43,7 @@ SHEET = [["Probes"], [], ["time", "arm", "reward"]] + [
 ]
 KINDS = {
     "gzip": gzip.compress(CSV.encode()),
-    "json lines": "\n".join(map(json.dumps, RECORDS)),
+    "json lines": "\n".join(map(json.dumps, [*RECORDS, {"time": 3, "arm": "b", "reward": np.nan}])),
     "json array": json.dumps(RECORDS, indent=1),
     "xlsx": workbook(notes=[["Read me"]], log=SHEET),
 }

@@ -178,7 +178,7 @@ def months(microseconds: NDArray[Any]) -> NDArray[np.int64]:
     return microseconds.astype("datetime64[us]").astype("datetime64[M]").astype(np.int64)
 
 
-def month_starts(counts: NDArray[np.int64]) -> NDArray[np.int64]:
+def month_starts(counts: NDArray[Any]) -> NDArray[np.int64]:
     """The first moment of each month, counted from 1970."""
     return counts.astype("datetime64[M]").astype("datetime64[us]").astype(np.int64)
 

@@ -25,8 +25,9 @@ def load_delimited(text: str, wanted: Sequence[str], origin: Origin) -> Table:
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
         raise InputError(f"{origin.at(line)} has a NUL byte: the file is damaged, or it is not CSV in UTF-8.")
-    check_size(text.count("\n") - 1)
-    lines = text.rstrip("\n").split("\n", MAX_TITLE_LINES)
+    text = text.rstrip("\n")
+    check_size(line_breaks := text.count("\n"))
+    lines = text.split("\n", MAX_TITLE_LINES)
     header, separator, names = _find_header(lines[:MAX_TITLE_LINES], wanted)
     below = lines[header + 1 :]
     if len(names) == 1 and _is_value(names[0]):
@@ -50,7 +51,7 @@ def load_delimited(text: str, wanted: Sequence[str], origin: Origin) -> Table:
             next((origin.at(header + 1 + number) for number in unpaired), origin.name)
         ) from None
     rows = header + 2 + np.arange(cells.height)
-    if cells.height < body.count("\n") - 1:
+    if cells.height < line_breaks - header:
         breaks = cells.select(pl.sum_horizontal(pl.all().str.count_matches("\n", literal=True))).to_series()
         rows[1:] += np.cumsum(breaks.to_numpy()[:-1], dtype=np.int64)
         cells = cells.with_columns(pl.all().str.replace_all(f"{separator}{_END}\n", "\n", literal=True))
@@ -106,12 +107,11 @@ def _has_row_name(line: str, separator: str, width: int) -> bool:
 
 def _find_header(lines: list[str], wanted: Sequence[str]) -> tuple[int, str, list[str]]:
     """The line and separator that show most of the wanted names or, failing that, most cells."""
+    keys = set(map(name_key, wanted))
 
     def likeness(candidate: tuple[int, str, list[str]]) -> tuple[int, bool, int]:
         number, separator, names = candidate
-        shown = len({name_key(name) for name in names} & {name_key(name) for name in wanted}) * (
-            len(names) > 1
-        )
+        shown = len(keys.intersection(map(name_key, names))) * (len(names) > 1)
         # A title such as "Time, by channel" has a wanted name too, but not the width of the rows below it.
         below = next((line for line in lines[number + 1 :] if line.strip(SEPARATORS)), lines[number])
         fits = separator != " " and len(names) > 1 and len(_split(below, separator)) == len(names)
@@ -121,6 +121,7 @@ def _find_header(lines: list[str], wanted: Sequence[str]) -> tuple[int, str, lis
         (number, separator, _split(line, separator))
         for number, line in enumerate(lines)
         for separator in SEPARATORS
+        if separator in line or separator == ","
     ]
     return max(candidates, key=likeness)
 

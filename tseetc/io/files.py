@@ -93,7 +93,8 @@ def _from_parquet(data: bytes, origin: Origin) -> Table:
 def _from_json(text: str, origin: Origin) -> Table:
     read = pl.read_json if text.lstrip().startswith("[") else pl.read_ndjson
     try:
-        frame = read(text.encode(), infer_schema_length=None)
+        # Python writes NaN, which JSON lacks.
+        frame = read(text.replace('": NaN', '": null').encode(), infer_schema_length=None)
     except pl.exceptions.PolarsError as error:
         raise InputError(
             f"{origin.name} is not sound JSON: {str(error).splitlines()[0]}. Write one object a line, as in "

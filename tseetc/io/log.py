@@ -75,7 +75,7 @@ class Log:
             repeats: Whether to keep several rows of one arm in one step, which are otherwise refused.
         """
         try:
-            steps, values = np.ma.filled(np.ma.asarray(times), 0), as_floats(rewards)  # type: ignore[arg-type]
+            steps, values = np.ma.filled(np.ma.asarray(times), 0), as_floats(rewards)
         except (TypeError, ValueError):
             raise InputError("A log's times and rewards must be flat lists of numbers.") from None
         labels = np.full(steps.shape, arms) if isinstance(arms, str) else np.asarray(arms).astype(str)

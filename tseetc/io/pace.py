@@ -13,8 +13,11 @@ from tseetc.io.clock import DAY, HOUR, MAX_STEPS, MONTH, Clock, Step, month_star
 
 COUNTING_GAP = 10
 """Whole numbers whose usual gap is under this count steps."""
-COINCIDENCE = 1e-3
-"""Times keep a pace only if unrelated times would lie as close to its grid less often than this."""
+COINCIDENCE = {"number": 1e-6, "microsecond": 1e-3, "month": 1e-3}
+"""Times keep a pace only if unrelated times would lie as close to its grid less often than this.
+
+Numbers need more evidence than dates, since they may just count steps.
+"""
 
 
 @dataclass(frozen=True)
@@ -58,15 +61,16 @@ class Times:
         if whole and usual < COUNTING_GAP:
             return Step()
         pace = self._pace({*_quantiles(gaps, 0.1, 0.5), *_quantiles(own_gaps, 0.02, 0.1, 0.5)})
+        counts = whole and pace is not None and pace.length < COUNTING_GAP
         # Between two numbers, any gap would pass for a pace.
-        if pace and (self.dated or gaps.size > 1):
-            return Step() if whole and pace.length < COUNTING_GAP else pace
-        # Arms that take turns are each seen seldom. If at regular gaps, those may be the step.
+        if pace and not counts and (self.dated or gaps.size > 1):
+            return pace
+        # Arms that take turns are each seen seldom. If at even gaps, those may be the step.
         dense = max(np.median(gaps), usual / self._turns(gaps.size + 1)) < COUNTING_GAP
-        if whole and dense and (high > low or own_gaps.size < 3):
+        if whole and dense and (counts or high > low or own_gaps.size < 3):
             return Step()
         rounded = next(step for step in self._roundings(usual) if abs(step.span - usual) <= usual / 10)
-        finest = self._step(np.gcd.reduce(gaps)) if gaps.dtype.kind == "i" else rounded
+        finest = self._step(int(np.gcd.reduce(gaps))) if gaps.dtype.kind == "i" else rounded
         typed = [str(step).replace(" ", "") for step in (rounded, finest)]
         other = f", or --step {typed[1]}, which divides every gap" if finest != rounded else ""
         raise InputError(
@@ -112,13 +116,14 @@ class Times:
             return math.inf
         occupied = self._occupied(clock)
         mostly_exact = spread < 1e-6 or (occupied > 6 and self._spread(clock, spared=0.15) < 1e-6)
-        if not mostly_exact and occupied * spread ** (occupied - 1) > COINCIDENCE:
+        if not mostly_exact and occupied * spread ** (occupied - 1) > COINCIDENCE[clock.step.unit]:
             return math.inf
         if not self._own_gaps.size:
             return spread
         # With pulls at every step, an arm is often seen again within one turn. A few gaps may not show it.
-        soon = round(_quantiles(self._own_gaps, 0.1)[0] / clock.step.span)
-        return spread if 1 <= soon <= self._turns(occupied) * (1 + 2 / self._own_gaps.size) else math.inf
+        soon, usual = (round(gap / clock.step.span) for gap in _quantiles(self._own_gaps, 0.1, 0.5))
+        within_turn = soon <= self._turns(occupied) * (1 + 2 / self._own_gaps.size)
+        return spread if within_turn and usual >= 1 else math.inf
 
     def _spread(self, clock: Clock, spared: float = 0) -> float:
         """The range of the times' distances from their steps, in steps, less a share at each end."""

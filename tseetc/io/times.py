@@ -30,7 +30,7 @@ _TIMES_OF_DAY = [""] + [
     for time in ("%H:%M:%S%.f", "%H:%M", "%I:%M:%S%.f %p", "%I:%M %p", "%H%M%S")
     for zone in ("", "%#z")
 ]
-_YEARS_1000_AND_10000 = np.array(["1000", "10000"], "datetime64[us]").astype(np.int64).tolist()
+_YEAR_1000, _YEAR_10000 = np.array(["1000", "10000"], "datetime64[us]").astype(np.int64).tolist()
 
 _YEAR, _MONTH, _DAY = "(19|20)[0-9]{2}", "(0[1-9]|1[0-2])", "(0[1-9]|[12][0-9]|3[01])"
 _HOUR, _MINUTE = "([01][0-9]|2[0-3])", "[0-5][0-9]"
@@ -124,9 +124,9 @@ def _read_numbers(column: Column, decimal: str | None) -> NDArray[Any]:
 
 
 def _read_unix_times(column: Column, decimal: str | None) -> NDArray[np.int64]:
-    """Seconds, or the thousandths, millionths or billionths that a time past the year 5000 must be."""
+    """Seconds, or the thousandths, millionths or billionths that a time past the year 2900 must be."""
     numbers = _read_numbers(column, decimal)
-    powers = np.searchsorted([1e11, 1e14, 1e17], abs(numbers))
+    powers = np.searchsorted([3e10, 3e13, 3e16], abs(numbers))
     if np.ptp(powers):
         column.refuse(pl.Series(powers != powers[0]), "is not in the unit of the first row. Correct it.")
     microseconds = numbers // 1000 if powers[0] == 3 else numbers * 1000 ** (2 - powers[0])
@@ -186,8 +186,10 @@ def _polars_spellings(time_format: str) -> list[str]:
 
 def _offsets(text: pl.Series) -> NDArray[np.int64]:
     """The offset from UTC that each time is written with, in microseconds."""
-    written = text.str.extract(r"([+-][0-9]{2}(?::?[0-9]{2})?)(?: [0-9]{4})?$").fill_null("+00")
-    digits = written.str.replace(":", "", literal=True).str.pad_end(5, "0").cast(pl.Int64).to_numpy()
+    ends = text.str.tail(6)
+    distinct = ends.unique()
+    written = distinct.str.extract("([+-][0-9:]+)$").fill_null("+00").str.replace(":", "").str.pad_end(5, "0")
+    digits = ends.replace_strict(distinct, written.cast(pl.Int64, strict=False).fill_null(0)).to_numpy()
     return np.sign(digits) * (abs(digits) // 100 * HOUR + abs(digits) % 100 * HOUR // 60)
 
 
@@ -209,9 +211,10 @@ def _read_spellings(text: pl.Series, spellings: list[str]) -> tuple[pl.Series, l
 
 
 def _may_fit(spelling: str, cell: str) -> bool:
-    """A quick way to rule out most spellings: their punctuation is not the cell's."""
+    """A quick way to rule out most spellings: their punctuation or words are not the cell's."""
     punctuated = all(spelling.count(mark) == cell.count(mark) for mark in "/,")
-    return punctuated and spelling.count(":") <= cell.count(":") and spelling.count("-") <= cell.count("-")
+    worded = "%B" not in spelling or re.search("[A-Za-z]{3}", cell) is not None
+    return punctuated and worded and all(spelling.count(mark) <= cell.count(mark) for mark in ":-T")
 
 
 def _parse(text: pl.Series, spelling: str) -> pl.Series:
@@ -220,4 +223,4 @@ def _parse(text: pl.Series, spelling: str) -> pl.Series:
     except pl.exceptions.PolarsError as error:
         raise InputError(f"Cannot use the time format {spelling!r}: {str(error).splitlines()[0]}") from None
     # %Y would take 24 for the year 24.
-    return moments.set(~moments.is_between(*_YEARS_1000_AND_10000, closed="left"), None)
+    return moments.set(~moments.is_between(_YEAR_1000, _YEAR_10000, closed="left"), None)

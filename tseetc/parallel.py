@@ -1,10 +1,12 @@
 """Work spread over this machine's cores."""
 
-import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from typing import TypeVar
+
+import loky
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -12,9 +14,10 @@ Result = TypeVar("Result")
 _THREAD_PREFIX = "tseetc-worker"
 
 
+@cache
 def core_count() -> int:
-    """The cores that this process may use."""
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """The cores that this process may use, within a container's quota."""
+    return loky.cpu_count()
 
 
 def map_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:

@@ -88,10 +88,28 @@ def test_an_interruption_says_how_to_go_on():
 def test_a_killed_command_loses_no_finished_run(tmp_path):
     arguments = (*QUICK, "--agent", "mine.py:Watched:folder=.,fatal=2", "-o", "out.nc")
     assert subprocess.run([*COMMAND, *map(str, arguments)], timeout=300).returncode == -signal.SIGKILL
-    assert "2 runs were taken over" in tseetc(*arguments).out
+    assert "2 runs were taken over" in tseetc(*arguments, "--resume").out
     assert started_runs(tmp_path)[0] == [0, 1, 2, 2]
     tseetc(*QUICK, "--agent", "mine.py:StayOrSwitch", "-o", "whole.nc")
     np.testing.assert_array_equal(Results.load("out.nc").regret, Results.load("whole.nc").regret)
+
+
+def test_an_edited_module_never_gives_the_old_results(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    with (tmp_path / "mine.py").open("a") as file:
+        file.write("import chosen\nclass Fixed(StayOrSwitch):\n    choose = lambda _, time: chosen.ARM\n")
+    arguments = (*QUICK, "--problem", "fatigue", "--agent", "mine.py:Fixed", "-o", "out.nc", "--json")
+
+    def with_arm(arm, *options):
+        (tmp_path / "chosen.py").write_text(f"ARM = {arm}")
+        sys.modules.pop("chosen", None)
+        return tseetc(*arguments, *options)
+
+    first, refused, second = with_arm(0), with_arm(1), with_arm(1, "--overwrite")
+    assert (refused.status, refused.out) == (2, "")
+    assert "--resume" in refused.err
+    assert len({each.json["agents"]["mine.py:Fixed"]["regret"] for each in (first, second)}) == 2
 
 
 @pytest.mark.slow

@@ -135,7 +135,9 @@ def test_an_arm_does_not_depend_on_the_others_or_on_luck():
 
 def test_many_arms_fitted_in_other_processes_get_the_same_draws(monkeypatch):
     arms = {str(name): history for name, history in enumerate(simulated(30, arms=33))}
-    monkeypatch.setattr("tseetc.inference.fit.run_locally", lambda job, _, most: run_locally(job, 2, most))
+    monkeypatch.setattr(
+        "tseetc.inference.fit.run_locally", lambda tasks, keep, *_: run_locally(tasks, keep, 2)
+    )
     spread = fit_histories(arms, BINARY, "smc:particles=32")
     alone = fit_histories({"20": arms["20"]}, BINARY, "smc:particles=32")
     assert list(spread.arms) == list(arms)

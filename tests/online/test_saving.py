@@ -69,16 +69,15 @@ def test_a_process_killed_while_saving_leaves_a_file_that_loads(path):
     drive(session, 5)
     session.save(path)
     stalls_halfway = """
-import sys, numpy
+import os, sys
 from tseetc.io.session_file import read_session, write_session
 
-def savez(file, **arrays):
-    file.write(b"PK half of an archive")
-    file.flush()
+def fsync(descriptor):
+    os.ftruncate(descriptor, 100)
     print("writing", flush=True)
     sys.stdin.read()
 
-numpy.savez = savez
+os.fsync = fsync
 write_session(sys.argv[1], read_session(sys.argv[1]))
 """
     command = [sys.executable, "-c", stalls_halfway, path]
@@ -86,6 +85,7 @@ write_session(sys.argv[1], read_session(sys.argv[1]))
         assert process.stdout.readline() == "writing\n"
         process.kill()
     assert Session.load(path).time == 5
+    session.save(path)  # the dead process's lock holds no one up
 
 
 def test_the_first_format_still_opens():

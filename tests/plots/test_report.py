@@ -73,7 +73,7 @@ def test_a_cross_check_shows_its_outcome(tmp_path, backend, outcome):
 
 def test_many_arms_are_all_listed_and_few_are_drawn(tmp_path):
     log = Log.from_arrays(np.zeros(20, int), np.ones(20), arms=range(20))
-    write_report(fit(log, Model(states=1)), tmp_path / "many.html")
+    write_report(fit(log, Model(states=1, rewards=[0, 1])), tmp_path / "many.html")
     page = Page(tmp_path / "many.html")
     assert len(page.all("tr")) > 20
     assert "Details follow for 4 of 20 arms" in page.text

@@ -12,8 +12,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from own_agents import started_runs, write_agents
 
-from tseetc import InputError, LimitError, Model
+from tseetc import InputError, LimitError, Model, Myopic
 from tseetc.agents.names import AGENTS
+from tseetc.agents.oracle import Oracle
 from tseetc.agents.random import Random
 from tseetc.model.catalogue import load_problem
 from tseetc.simulation.design import Design
@@ -102,7 +103,7 @@ def interrupt(agent, output, **changes):
 def test_an_interrupted_experiment_resumes_where_it_stopped(alone, mine, tmp_path):
     agent, output = mine["Watched"](tmp_path, fatal=2, blow="SIGINT"), tmp_path / "out" / "results.nc"
     interrupt(agent, output)
-    resumed = run(agents={"mine": agent}, workers=1, output=output, **SMALL)
+    resumed = run(agents={"mine": agent}, workers=1, output=output, resume=True, **SMALL)
     assert started_runs(tmp_path)[0] == [0, 1, 2, 2, 3]
     assert resumed.settings["resumed_runs"] == 2
     assert_same_curves(Results.load(output), alone, ["mine"])
@@ -115,26 +116,73 @@ def test_an_interrupted_experiment_resumes_where_it_stopped(alone, mine, tmp_pat
 def test_other_settings_take_none_of_its_runs_and_leave_them_there(change, mine, tmp_path):
     agent = mine["Watched"](tmp_path, fatal=2, blow="SIGINT")
     interrupt(agent, tmp_path)
-    other = run(agents={"mine": agent}, workers=1, output=tmp_path, **SMALL | change)
-    resumed = run(agents={"mine": agent}, workers=1, output=tmp_path, **SMALL)
+    other = run(agents={"mine": agent}, workers=1, output=tmp_path, resume=True, **SMALL | change)
+    resumed = run(agents={"mine": agent}, workers=1, output=tmp_path, resume=True, **SMALL)
     assert (other.settings["resumed_runs"], resumed.settings["resumed_runs"]) == (0, 2)
     assert (other.path.name, resumed.path.name) == ("experiment-1.nc", "experiment-2.nc")
 
 
-def test_an_edited_agent_starts_again(tmp_path):
+def test_an_edited_agent_starts_again_and_says_so(tmp_path, capsys):
     path = write_agents(tmp_path)
     spec = f"{path}:Watched:folder={tmp_path},fatal=2,blow=SIGINT"
     interrupt(spec, tmp_path)
     path.write_text(path.read_text().replace("reward <= 0", "reward <= 10"))
     assert run(agents={"mine": spec}, workers=1, output=tmp_path, **SMALL).settings["resumed_runs"] == 0
+    assert "Starting afresh: 2 saved runs" in capsys.readouterr().err
+
+
+def test_runs_from_before_a_fresh_start_are_never_resumed(mine, tmp_path):
+    class Stopping(mine["StayOrSwitch"]):
+        def reset(self, task, rng):
+            if task.run == fatal:
+                raise KeyboardInterrupt
+            super().reset(task, rng)
+
+    fatal = 3
+    interrupt(Stopping(), tmp_path)
+    fatal = 1
+    interrupt(Stopping(), tmp_path)
+    fatal = None
+    resumed = run(agents={"mine": Stopping()}, workers=1, output=tmp_path, resume=True, **SMALL)
+    assert resumed.settings["resumed_runs"] == 1
+
+
+def test_built_in_agents_resume_unasked_beside_a_users(mine, tmp_path):
+    agents = {"random": "random", "mine": mine["Watched"](tmp_path, fatal=2, blow="SIGINT")}
+    with pytest.raises(KeyboardInterrupt):
+        run(agents=agents, workers=1, output=tmp_path, **SMALL)
+    assert run(agents=agents, workers=1, output=tmp_path, **SMALL).settings["resumed_runs"] == 3
+    assert started_runs(tmp_path)[0] == [0, 1, 2, 0, 1, 2, 3]
+
+
+class OwnPlanner(Myopic):
+    pass
+
+
+@pytest.mark.parametrize("part", ["planner", "backend", "program"])
+def test_a_finished_file_of_any_users_code_is_read_back_only_on_request(part, tmp_path):
+    (tmp_path / "own.py").write_text("from tseetc import Exact\nclass Own(Exact): pass")
+    model = Model(rewards=load_problem("paper").rewards)
+    settings = {"agents": "random", "horizon": 2, "runs": 1, "model": model, "output": tmp_path / "out.nc"}
+    if part == "program":
+        assert run(**settings).seconds == run(**settings).seconds
+        settings["output"].unlink()
+        vars(model)["program"] = print
+    else:
+        backend = f"thompson:backend={tmp_path / 'own.py'}:Own"
+        settings["agents"] = Oracle(planner=OwnPlanner()) if part == "planner" else backend
+    first = run(**settings)
+    with pytest.raises(InputError, match=r"out\.nc.*--resume.*--overwrite"):
+        run(**settings)
+    assert run(**settings, resume=True).seconds == first.seconds
 
 
 def test_a_finished_file_is_reused_refused_or_replaced_on_request(mine, tmp_path):
     settings = SMALL | {"agents": mine["Watched"](tmp_path), "workers": 1, "output": tmp_path / "out.nc"}
     first = run(**settings)
-    assert_same_curves(run(**settings), first)
+    assert_same_curves(run(**settings, resume=True), first)
     with pytest.raises(InputError, match=r"out\.nc already holds.*--overwrite"):
-        run(**settings | {"seed": 4})
+        run(**settings | {"seed": 4}, resume=True)
     assert started_runs(tmp_path)[0] == [0, 1, 2, 3]
     assert Results.load(first.path).settings["seed"] == 3
     run(**settings | {"seed": 4}, overwrite=True)
@@ -192,6 +240,16 @@ def test_a_users_error_names_the_line(mine):
         InputError, match=r"Faulty failed in run 0, at .*mine\.py, line \d+: ZeroDivisionError"
     ):
         run(agents=mine["Faulty"](), **SMALL)
+
+
+@pytest.mark.parametrize("method", ["act", "init", "check"])
+def test_a_compiled_agents_error_names_the_line_too(method, tmp_path):
+    (tmp_path / "own.py").write_text(
+        "import jax.numpy as jnp\nfrom tseetc.agents.random import Random\nclass Own(Random):\n"
+        f"    @staticmethod\n    def {method}(*_):\n        return jnp.ones(2) @ jnp.ones(3)\n"
+    )
+    with pytest.raises(InputError, match=r"Own failed .*, at .*own\.py, line 6: TypeError"):
+        run(agents=f"{tmp_path / 'own.py'}:Own", **SMALL)
 
 
 def test_an_agent_that_cannot_travel_is_refused(mine):

@@ -1,9 +1,11 @@
 import csv
 import tempfile
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from unittest import mock
 
-import h5netcdf
+import h5py
 import numpy as np
 import pytest
 import xarray as xr
@@ -15,6 +17,7 @@ from tseetc import InputError
 from tseetc.io.results_file import VARIABLES
 from tseetc.simulation.results import Results
 
+VERSION_1 = Path(__file__).parents[1] / "fixtures" / "results-v1.nc"
 SMALL = made_up_results([[[1, 2], [1, 8], [1, 5]], [[0, -1], [0, -1], [0, -1]]], [5, 10], ["007", "NA"])
 
 
@@ -100,9 +103,56 @@ def test_a_failed_save_leaves_the_earlier_file(saved):
     assert list(saved.parent.iterdir()) == [saved]
 
 
+def flipped(content, bit, path):
+    """The results in this content with one bit flipped, or None if they are refused."""
+    spoiled = bytearray(content)
+    spoiled[bit // 8] ^= 1 << bit % 8
+    path.write_bytes(spoiled)
+    with suppress(InputError):
+        return Results.load(path)
+
+
+def same_numbers(first, second):
+    return all(np.array_equal(getattr(first, name), getattr(second, name)) for name in VARIABLES)
+
+
+def test_a_flipped_bit_anywhere_is_refused_or_harmless(tmp_path):
+    good, path = Results.load(VERSION_1), tmp_path / "results.nc"
+    good.save(path)
+    content = path.read_bytes()
+    for bit in [*range(0, 8 * len(content), 61), *range(8 * len(content) - 800, 8 * len(content), 3)]:
+        if loaded := flipped(content, bit, path):
+            assert (loaded.agents, loaded.settings) == (good.agents, good.settings), bit
+            assert same_numbers(loaded, good), bit
+
+
+def test_the_first_format_has_no_checksum_but_a_lost_chunk_is_not_read_as_zeros(tmp_path):
+    good, content = Results.load(VERSION_1), VERSION_1.read_bytes()
+    with h5py.File(VERSION_1) as file:
+        address = file["regret"].id.get_chunk_info(0).byte_offset.to_bytes(8, "little")
+    index = content.rindex(b"TREE", 0, content.index(address))
+    for bit in range(8 * index, 8 * (content.index(address) + 48), 7):
+        loaded = flipped(content, bit, tmp_path / "results.nc")
+        assert loaded is None or same_numbers(loaded, good), bit
+
+
+def test_damaged_text_in_the_first_format_neither_hangs_nor_renames_an_agent(tmp_path):
+    good, content = Results.load(VERSION_1), VERSION_1.read_bytes()
+    heap = content.index(b"GCOL")
+    for bit in range(8 * heap, 8 * (heap + 2048), 13):
+        if loaded := flipped(content, bit, tmp_path / "results.nc"):
+            assert loaded.agents == good.agents and same_numbers(loaded, good), bit
+
+
+def test_results_that_xarray_saved_again_still_open(tmp_path):
+    Results.load(VERSION_1).save(tmp_path / "ours.nc")
+    xr.load_dataset(tmp_path / "ours.nc").to_netcdf(tmp_path / "theirs.nc")
+    assert same_numbers(Results.load(tmp_path / "theirs.nc"), Results.load(VERSION_1))
+
+
 def test_a_newer_format_is_refused(saved):
-    with h5netcdf.File(saved, "a") as file:
-        file.attrs["format_version"] = 99
+    with mock.patch("tseetc.io.results_file.FORMAT_VERSION", 99):
+        SMALL.save(saved)
     with pytest.raises(InputError, match=r"version 99.*Upgrade"):
         Results.load(saved)
 

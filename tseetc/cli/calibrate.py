@@ -5,9 +5,11 @@ from typing import Annotated
 
 from typer import Exit, Option
 
-from tseetc.cli.checks import print_check, require_folders
+from tseetc.cli.checks import check_figure_name, print_check
 from tseetc.cli.options import Json, ModelOptions, Pool, Seed, command
 from tseetc.cli.output import messages, print_json
+from tseetc.io.kinds import FIGURE
+from tseetc.io.outputs import check_outputs
 from tseetc.validation.limits import DEFAULT_DATASETS, check_calibration_size
 
 
@@ -30,11 +32,8 @@ def calibrate(
 
     check_backend(backend)
     check_calibration_size(datasets, steps, updates)
-    require_folders(plot)
-    if plot:
-        from tseetc.plots.style import figure_format
-
-        figure_format(plot)
+    check_figure_name(plot)
+    check_outputs((plot, FIGURE))
     model = modelling.build()
 
     from tseetc.validation import calibration

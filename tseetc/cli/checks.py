@@ -69,8 +69,9 @@ def model_checks_json(checks: Mapping[str, "Check"]) -> dict[str, Any]:
     return {heading.lower().replace(" ", "_"): check.to_dict() for heading, check in checks.items()}
 
 
-def require_folders(*paths: Path | None) -> None:
-    """Refuse now an output that could not be written after all the work."""
-    for path in filter(None, paths):
-        if path.is_dir() or not path.expanduser().parent.is_dir():
-            raise InputError(f"Cannot write {path}: give the name of a file in a folder that exists.")
+def check_figure_name(path: Path | None) -> None:
+    """Refuse now a figure in an unknown format. Matplotlib is loaded only if there is a figure."""
+    if path:
+        from tseetc.plots.style import figure_format
+
+        figure_format(path)

@@ -8,6 +8,8 @@ from typer import Exit, Option
 from tseetc.cli.checks import print_check
 from tseetc.cli.options import Seed
 from tseetc.cli.output import console
+from tseetc.io.kinds import FIGURE
+from tseetc.io.outputs import check_outputs, writing
 
 
 def demo(
@@ -15,7 +17,9 @@ def demo(
     seed: Seed = 0,
 ) -> None:
     """See the method work: the exact posterior against NUTS, then TSEETC's regret."""
-    out.mkdir(parents=True, exist_ok=True)
+    with writing(out):
+        out.expanduser().mkdir(parents=True, exist_ok=True)
+    check_outputs((out / "posteriors.png", FIGURE), (out / "regret.png", FIGURE))
     console.print("1. Two independent ways to the posterior of one hidden Markov arm", style="bold")
 
     from tseetc.cli.results_view import print_results

@@ -6,10 +6,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Exit, Option
 
-from tseetc.cli.checks import ModelChecks, Report, model_checks_json, print_check, require_folders
+from tseetc.cli.checks import ModelChecks, Report, model_checks_json, print_check
 from tseetc.cli.log_options import LogOptions, LogPath
 from tseetc.cli.options import Json, ModelOptions, Pool, Seed, command
 from tseetc.cli.output import console, messages, print_json, print_table
+from tseetc.io.kinds import FIT, REPORT
+from tseetc.io.outputs import check_outputs
 
 if TYPE_CHECKING:
     from tseetc.inference.arm_fit import ArmFit, Estimate
@@ -39,7 +41,7 @@ def fit(
     from tseetc.model.observations import histories, model_for
 
     check_backend(backend)
-    require_folders(out, report)
+    check_outputs((out, FIT), (report, REPORT), inputs=[path])
     log = reading.read(path)
     model = model_for(log, modelling.build())
     pulls = histories(log, model)

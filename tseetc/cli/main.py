@@ -4,11 +4,12 @@ import io
 import os
 import pkgutil
 import sys
+import warnings
 
-import platformdirs
 import typer
 
 from tseetc.cli.output import messages
+from tseetc.compilation_cache import use_cache
 from tseetc.errors import InputError
 
 COMMANDS = {
@@ -36,13 +37,14 @@ for name, place in COMMANDS.items():
 
 def main(arguments: list[str] | None = None) -> None:
     """Run a command. Exit with 0, with 1 if a check fails, or with 2 for bad input or an exceeded limit."""
-    # Compiling is most of the wait, so compiled code is kept between commands.
-    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", platformdirs.user_cache_dir("tseetc"))
-    os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
+    # JAX would claim most of a GPU's memory, and leave little to the workers.
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        app(arguments, prog_name="tseetc")
+        with warnings.catch_warnings():
+            use_cache()
+            app(arguments, prog_name="tseetc")
     except (InputError, OSError) as error:
         messages.print(f"Error: {error}")
         sys.exit(2)

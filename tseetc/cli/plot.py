@@ -5,10 +5,21 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from tseetc.cli.checks import check_figure_name
 from tseetc.cli.options import Json
 from tseetc.cli.output import print_json
-from tseetc.cli.results_view import FigureFormat, Format, announce, print_results, results_json, save_figures
+from tseetc.cli.results_view import (
+    FigureFormat,
+    Format,
+    announce,
+    figure_paths,
+    print_results,
+    results_json,
+    save_figures,
+)
 from tseetc.errors import InputError
+from tseetc.io.kinds import FIGURE, TABLE
+from tseetc.io.outputs import check_outputs
 
 
 def plot(
@@ -31,9 +42,13 @@ def plot(
     results = Results.load(source)
     if csv and csv.suffix.lower() != ".csv":
         raise InputError(f"--csv {csv}: the table's name must end in .csv.")
+    check_figure_name(output)
+    figures = [output] if output else figure_paths(source, figure_format, results.swept)
+    check_outputs(*((figure, FIGURE) for figure in figures), (csv, TABLE), inputs=[source])
     if output:
         save_figure(regret_figure(results, agent), output)
-    figures = [output] if output else save_figures(results, source, figure_format, agent)
+    else:
+        save_figures(results, source, figure_format, agent)
     if csv:
         results.to_csv(csv)
     if json:

@@ -70,11 +70,16 @@ def save_figures(
     from tseetc.plots.regret import plot_regret
     from tseetc.plots.style import save_figure
 
-    logarithmic = {"exponent": True} if results.swept else {"regret": False, "loglog": True}
-    paths = [beside.with_suffix(f".{kind}.{suffix}") for kind in logarithmic]
-    for path, log in zip(paths, logarithmic.values(), strict=True):
+    paths = figure_paths(beside, suffix, results.swept)
+    for path, log in zip(paths, [True] if results.swept else [False, True], strict=True):
         save_figure(plot_regret(results, log=log, agents=agents).figure, path)  # type: ignore[arg-type]
     return paths
+
+
+def figure_paths(beside: Path, suffix: str, swept: bool) -> list[Path]:
+    return [
+        beside.with_suffix(f".{kind}.{suffix}") for kind in (["exponent"] if swept else ["regret", "loglog"])
+    ]
 
 
 def announce(paths: Sequence[Path | None]) -> None:

@@ -10,8 +10,18 @@ from typer import Exit, Option
 
 from tseetc.cli.options import Json, ModelOptions, Pool, Seed, command, split_numbers
 from tseetc.cli.output import messages, print_json
-from tseetc.cli.results_view import FigureFormat, Format, announce, print_results, results_json, save_figures
+from tseetc.cli.results_view import (
+    FigureFormat,
+    Format,
+    announce,
+    figure_paths,
+    print_results,
+    results_json,
+    save_figures,
+)
 from tseetc.errors import InputError
+from tseetc.io.kinds import FIGURE
+from tseetc.io.outputs import check_outputs
 
 _DEFAULT_HORIZON = 50_000
 _INTERRUPTED = 130
@@ -42,14 +52,17 @@ def run(
     output: Annotated[
         Path, _work_option("A .nc file, or a folder of numbered experiments.", "--output", "-o")
     ] = Path("results"),
-    overwrite: Annotated[bool, _work_option("Replace the .nc file if it exists.", "--overwrite")] = False,
+    overwrite: Annotated[bool, _work_option("Replace the results in the .nc file.", "--overwrite")] = False,
+    resume: Annotated[
+        bool, _work_option("Reuse saved runs of your own code, if unchanged.", "--resume")
+    ] = False,
     plots: Annotated[bool, _work_option("Save figures beside the results.")] = True,
     figure_format: Format = FigureFormat.PNG,
     json: Json = False,
 ) -> None:
     """Compare agents by their regret. With no options, this is the slides' experiment.
 
-    If it is interrupted, the same command resumes it.
+    If it is interrupted, the same command resumes it. Runs of your own code need --resume too.
     """
     from tseetc.model.catalogue import load_problem
     from tseetc.simulation import experiment
@@ -61,6 +74,8 @@ def run(
     else:
         raise InputError("Give --horizon for one experiment or --horizons for a sweep, not both.")
     loaded = load_problem(problem, pulls)
+    if plots and output.suffix.lower() == ".nc" and output.expanduser().parent.is_dir():
+        check_outputs(*((path, FIGURE) for path in figure_paths(output, figure_format, horizons is not None)))
     try:
         with redirect_stdout(sys.stderr):  # a user's agent may print
             results = conduct(
@@ -74,9 +89,13 @@ def run(
                 scheduler=scheduler,
                 output=output,
                 overwrite=overwrite,
+                resume=resume,
             )
     except KeyboardInterrupt:
-        messages.print("Interrupted. Finished runs are kept, and the same command resumes.")
+        messages.print(
+            "Interrupted. Finished runs are kept, and the same command resumes. "
+            "Add --resume if it runs code of your own."
+        )
         raise Exit(_INTERRUPTED) from None
     if not json:
         print_results(results)

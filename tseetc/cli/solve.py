@@ -7,9 +7,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from tseetc import naming
+from tseetc.cli.checks import check_figure_name
 from tseetc.cli.options import Json, Seed
 from tseetc.cli.output import console, print_json, print_table
 from tseetc.errors import require_number
+from tseetc.io.kinds import FIGURE
+from tseetc.io.outputs import check_outputs
 from tseetc.planning.names import PLANNERS
 
 if TYPE_CHECKING:
@@ -35,10 +38,8 @@ def solve(
     naming.check_name(planner, PLANNERS, "planner")
     require_number("--tolerance", tolerance, least=1e-9, most=1)
     fixed = load_fixed_problem(problem, pulls)
-    if plot:
-        from tseetc.plots.style import figure_format
-
-        figure_format(plot)
+    check_figure_name(plot)
+    check_outputs((plot, FIGURE), inputs=[problem])
     from tseetc.simulation.solve import solve as solve_problem
 
     solved = solve_problem(fixed, planner, tolerance=tolerance, steps=steps, seed=seed)

@@ -5,10 +5,12 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from tseetc.cli.checks import Report, print_check, require_folders
+from tseetc.cli.checks import Report, check_figure_name, print_check
 from tseetc.cli.log_options import LogOptions
 from tseetc.cli.options import Json, ModelOptions, Pool, Seed, command, split_names
 from tseetc.cli.output import console, messages, print_json
+from tseetc.io.kinds import FIGURE, REPORT
+from tseetc.io.outputs import check_outputs
 from tseetc.validation.limits import check_backend_count
 
 
@@ -42,11 +44,8 @@ def validate(
         check_backend_count(names)
         for name in names:
             check_backend(name)
-    require_folders(plot, report)
-    if plot:
-        from tseetc.plots.style import figure_format
-
-        figure_format(plot)
+    check_figure_name(plot)
+    check_outputs((plot, FIGURE), (report, REPORT), inputs=[path])
     model = modelling.build(None if path else Model(epsilon=SLIDES_EPSILON))
     if path:
         log = reading.read(path)

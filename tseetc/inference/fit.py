@@ -1,7 +1,8 @@
 """From a log to the posterior of each of its arms."""
 
+import io
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,14 +14,15 @@ from tseetc.inference.arm_fit import ArmFit, Matrices
 from tseetc.inference.auto import FEW_PARTICLES, Auto
 from tseetc.inference.base import Backend
 from tseetc.inference.names import as_backend
-from tseetc.io.atomic import atomic_path
+from tseetc.io.kinds import FIT
 from tseetc.io.log import Log
+from tseetc.io.outputs import write_output
 from tseetc.model.history import History
 from tseetc.model.observations import histories, model_for
 from tseetc.model.settings import Model
 from tseetc.parallel import map_threads
 from tseetc.progress import progress
-from tseetc.workers import run_locally
+from tseetc.workers import process_count, run_locally
 
 if TYPE_CHECKING:
     import pandas
@@ -65,9 +67,10 @@ class Fit:
         return data_tree(self.distinct, self.arms, ordered)
 
     def save(self, path: str | Path) -> None:
-        """Write ``to_arviz()`` as netCDF."""
-        with atomic_path(path) as draft:
-            self.to_arviz().to_netcdf(draft, engine="h5netcdf")
+        """Write ``to_arviz()`` as netCDF, whole or not at all. It replaces only another fit."""
+        content = io.BytesIO()  # HDF5 crashes the process if a write to disk fails
+        self.to_arviz().to_netcdf(content, engine="h5netcdf")
+        write_output(path, FIT, content.getvalue())
 
 
 def fit(
@@ -110,7 +113,7 @@ def fit_histories(
     names = sorted(evidence, key=lambda name: -(evidence[name].rests + 1.0).sum())
     tasks = [_FitArm(name, evidence[name], model, engine, seed, now, pool) for name in names]
     with progress(f"Fitting with {engine.name}", len(tasks) if len(tasks) > 1 else None) as advance:
-        fits = _FitArms(tasks, advance).run(engine)
+        fits = _fit_arms(tasks, engine, advance)
     if pool:
         fits = {
             name: ArmFit(name, own, now, fits[""].backend, fits[""].matrices)
@@ -145,27 +148,22 @@ class _FitArm:
         return f"arm {self.name}"
 
 
-@dataclass
-class _FitArms:
-    tasks: Sequence[_FitArm]
-    advance: Callable[[float], None]
-    fits: dict[str, ArmFit] = field(default_factory=dict)
+def _fit_arms(
+    tasks: Sequence[_FitArm], engine: Backend[Any], advance: Callable[[float], None]
+) -> dict[str, ArmFit]:
+    """Few arms go to threads. Many go to processes, since short fits hold the interpreter's lock."""
+    fits = {}
 
-    module = __name__
-    is_large = False
+    def finish(task: _FitArm, answer: ArmFit) -> None:
+        fits[task.name] = answer
+        advance(1)
 
-    def run(self, engine: Backend[Any]) -> dict[str, ArmFit]:
-        """Few arms go to threads. Many go to processes, since short fits hold the interpreter's lock."""
-        built_in = type(engine).__module__.startswith("tseetc.")  # so it can be sent to a process
-        if engine.concurrent and built_in and len(self.tasks) > _MANY_ARMS:
-            run_locally(self, None, _MOST_PROCESSES)
-        else:
-            list((map_threads if engine.concurrent else map)(self.run_here, self.tasks))
-        return self.fits
+    def run_here(task: _FitArm) -> None:
+        finish(task, task())
 
-    def run_here(self, task: _FitArm) -> None:
-        self.finish(task, task())
-
-    def finish(self, task: _FitArm, answer: ArmFit) -> None:
-        self.fits[task.name] = answer
-        self.advance(1)
+    built_in = type(engine).__module__.startswith("tseetc.")  # so it can be sent to a process
+    if engine.concurrent and built_in and len(tasks) > _MANY_ARMS:
+        run_locally(tasks, finish, min(process_count(), _MOST_PROCESSES), run_here)
+    else:
+        list((map_threads if engine.concurrent else map)(run_here, tasks))
+    return fits

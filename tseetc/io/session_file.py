@@ -4,6 +4,8 @@ What was observed and how the session was set up are the format, which every lat
 own state rides along as a snapshot that a reader is free to ignore.
 """
 
+import hashlib
+import io
 import json
 import os
 import zipfile
@@ -15,10 +17,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tseetc.errors import InputError
-from tseetc.io.atomic import atomic_path
+from tseetc.io.kinds import SESSION, SESSION_FORMAT
+from tseetc.io.outputs import check_outputs, locked, real_path, write_output
 
-FORMAT = "tseetc-session"
 FORMAT_VERSION = 1
+
+Digests = dict[Path, bytes]
+"""The hash of each file as one session last read or wrote it."""
 
 
 class SavedSession(NamedTuple):
@@ -35,27 +40,40 @@ class SavedSession(NamedTuple):
     snapshot: bytes = b""
 
 
-def write_session(path: str | os.PathLike[str], saved: SavedSession) -> None:
-    """Write the file whole or not at all."""
-    header = json.dumps({"format": FORMAT, "format_version": FORMAT_VERSION, **saved.header})
+def write_session(path: str | os.PathLike[str], saved: SavedSession, seen: Digests | None = None) -> None:
+    """Write the file whole or not at all, unless it is among those ``seen`` and has changed since."""
+    header = json.dumps({"format": SESSION_FORMAT, "format_version": FORMAT_VERSION, **saved.header})
     times, outcomes = zip(*saved.pulls, strict=True)
-    with atomic_path(path) as draft, draft.open("wb") as file:
-        np.savez(
-            file,
-            header=np.frombuffer(header.encode(), np.uint8),
-            counts=np.array([len(part) for part in times]),
-            times=np.concatenate(times),
-            outcomes=np.concatenate(outcomes).astype(np.uint8),
-            snapshot=np.frombuffer(saved.snapshot, np.uint8),
-        )
+    content = io.BytesIO()
+    np.savez(
+        content,
+        header=np.frombuffer(header.encode(), np.uint8),
+        counts=np.array([len(part) for part in times]),
+        times=np.concatenate(times),
+        outcomes=np.concatenate(outcomes).astype(np.uint8),
+        snapshot=np.frombuffer(saved.snapshot, np.uint8),
+    )
+    check_outputs((path, SESSION))
+    target, seen = real_path(path), {} if seen is None else seen
+    with locked(path):
+        if target in seen and target.exists() and _digest(target.read_bytes()) != seen[target]:
+            raise InputError(
+                f"{path} has changed since this session loaded or saved it, and saving would lose what was "
+                "added. Save under another name, or load it again and repeat your results."
+            )
+        write_output(path, SESSION, content.getvalue())
+        seen[target] = _digest(content.getvalue())
 
 
-def read_session(path: str | os.PathLike[str]) -> SavedSession:
-    """Read a file that this version or an earlier one wrote."""
+def read_session(path: str | os.PathLike[str], seen: Digests | None = None) -> SavedSession:
+    """Read a file that this version or an earlier one wrote, and note it among those ``seen``."""
     try:
-        with Path(path).expanduser().open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
+        content = Path(path).expanduser().read_bytes()
+        if seen is not None:
+            seen[real_path(path)] = _digest(content)
+        with np.lib.npyio.NpzFile(io.BytesIO(content)) as archive:
             header = json.loads(archive["header"].tobytes())
-            if header["format"] != FORMAT:
+            if header["format"] != SESSION_FORMAT:
                 raise damaged(path)
             if header["format_version"] > FORMAT_VERSION:
                 raise InputError(
@@ -75,6 +93,10 @@ def read_session(path: str | os.PathLike[str]) -> SavedSession:
         raise InputError(f"Cannot read {path}: {error.strerror or error}.") from None
     except (zipfile.BadZipFile, KeyError, TypeError, ValueError, EOFError, NotImplementedError) as error:
         raise damaged(path) from error
+
+
+def _digest(content: bytes) -> bytes:
+    return hashlib.sha256(content).digest()
 
 
 def damaged(path: str | os.PathLike[str]) -> InputError:

@@ -15,7 +15,7 @@ from tseetc.agents.base import Task
 from tseetc.errors import InputError, require_count
 from tseetc.io.clock import MAX_STEPS, Clock, Moment, Step
 from tseetc.io.log import Log, Origin, arm_names, in_bins, listing
-from tseetc.io.session_file import SavedSession, damaged, read_session, write_session
+from tseetc.io.session_file import Digests, SavedSession, damaged, read_session, write_session
 from tseetc.model.history import History
 from tseetc.model.observations import histories, model_for, negated
 from tseetc.model.settings import Model
@@ -61,6 +61,7 @@ class Session:
         if left_out := [name for name in seen if name not in listed]:
             raise InputError(f"The log has arms that the list lacks: {listing(left_out)}. Add them to it.")
         self._model, self._minimize = model, bool(minimize)
+        self._files: Digests = {}
         task = _checked_task(model.negated() if minimize else model, len(names), pulls, horizon, seed)
         past = [self._signed(seen.get(name, History.of())) for name in names]
         live = LiveAgent(learning_agent(agent), task, past, log.end + 1 if log else 0)
@@ -189,7 +190,10 @@ class Session:
         self._available, self._told = available, told
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the session to a file, whole or not at all."""
+        """Write the session to a file, whole or not at all.
+
+        It replaces only a session, and not one that has changed since this one loaded it or last saved it.
+        """
         live = self._live
         snapshot, arrays = take_snapshot(live.mind, live.task.model)
         header = {
@@ -209,13 +213,14 @@ class Session:
             "snapshot": snapshot,
         }
         pulls = [self._signed(history)[:2] for history in live.record.histories]
-        write_session(path, SavedSession(header, pulls, arrays))
+        write_session(path, SavedSession(header, pulls, arrays), self._files)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], agent: Any = None) -> "Session":
         """Go on from a saved session. Give ``agent`` to change it, or if it is one of your own."""
-        header, pulls, arrays = read_session(path)
         session = cls.__new__(cls)
+        session._files = {}
+        header, pulls, arrays = read_session(path, session._files)
         try:
             model, names, clock = Model(**header["model"]), arm_names(header["arms"]), header["clock"]
             clock = Clock(clock["origin"], Step(**clock["step"]), clock["zoned"])

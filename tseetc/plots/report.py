@@ -13,8 +13,9 @@ from matplotlib.figure import Figure
 from tseetc.inference.arm_fit import ArmFit
 from tseetc.inference.fit import Fit
 from tseetc.inference.labelled import summary
-from tseetc.io.atomic import atomic_path
+from tseetc.io.kinds import REPORT
 from tseetc.io.log import Log, listing
+from tseetc.io.outputs import check_outputs, write_output
 from tseetc.plots.hidden_states import plot_hidden_states
 from tseetc.plots.posterior import plot_densities, plot_energy, plot_ranks, plot_trace
 from tseetc.plots.style import render_figure
@@ -43,12 +44,13 @@ def write_report(
     log: Log | None = None,
     checks: Mapping[str, Check] | None = None,
 ) -> None:
-    """Write a page that needs no other file and no network.
+    """Write a page that needs no other file and no network. It replaces only another report.
 
     Args:
         log: The log that was fitted, for its name and its own times.
         checks: Outcomes of ``check_memory`` or ``compare_states``, by the heading to give them.
     """
+    check_outputs((path, REPORT))
     checks = checks or {}
     if isinstance(result, Fit):
         fit, title, passed, verdict = result, "Fit", result.converged, _convergence(result)
@@ -76,8 +78,7 @@ def write_report(
         model=repr(fit.model),
         version=version("tseetc"),
     )
-    with atomic_path(path) as draft:
-        draft.write_text(page, encoding="utf-8")
+    write_output(path, REPORT, page.encode())
 
 
 def _fit_blocks(fit: Fit, log: Log | None, checks: Mapping[str, Check]) -> Iterator[Block]:

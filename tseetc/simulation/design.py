@@ -1,9 +1,8 @@
 """An experiment's checked settings: who plays what, for how long and how often. It loads no JAX."""
 
-import dataclasses
-import reprlib
+import uuid
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -13,10 +12,11 @@ from numpy.typing import NDArray
 from tseetc.errors import InputError, LimitError, require_count
 from tseetc.model.problem import Problem, RandomProblem
 from tseetc.model.settings import Model
-from tseetc.simulation.fingerprint import fingerprint
+from tseetc.simulation.fingerprint import fingerprint, has_user_code, plain
 
 MAX_PULLS_A_RUN = 10**8
 MAX_TOTAL_RUNS = 200_000
+MAX_WORKERS = 512
 _TIMES_A_SCALE = 100
 
 
@@ -29,6 +29,7 @@ class Design:
     horizons: tuple[int, ...]
     runs: int
     seed: int
+    _origin: uuid.UUID = field(default_factory=uuid.uuid4)
 
     def __post_init__(self) -> None:
         require_count("runs", self.runs)
@@ -50,9 +51,16 @@ class Design:
     def __hash__(self) -> int:
         return hash(self._identity)
 
-    @property
+    @cached_property
     def _identity(self) -> tuple:
-        return self.world, self.horizons, self.runs
+        """Equal settings do not make a user's code the same, so such a design equals only its own copies."""
+        return self.world, self.horizons, self.runs, self.has_user_code and self._origin
+
+    @cached_property
+    def has_user_code(self) -> bool:
+        """Whether every run involves a user's code, whatever its agent."""
+        programs = (getattr(model, "program", None) for model in (self.model, self.problem.model))
+        return any(each is not None for each in programs) or has_user_code([self.problem, self.model])
 
     @cached_property
     def world(self) -> str:
@@ -90,36 +98,12 @@ class Design:
     def describe(self, agents: Mapping[str, Any]) -> dict[str, Any]:
         """The settings as plain values, to be saved with the results."""
         return {
-            "problem": {**_plain(self.problem), "rewards": list(self.problem.rewards)},
-            "model": _plain(self.model),
+            "problem": {**plain(self.problem), "rewards": list(self.problem.rewards)},
+            "model": plain(self.model),
             "horizons": list(self.horizons),
             "runs": self.runs,
             "seed": self.seed,
-            "agents": {name: _plain(agent) for name, agent in agents.items()},
+            "agents": {name: plain(agent) for name, agent in agents.items()},
             "bayesian": isinstance(self.problem, RandomProblem),
             "sweep": self.swept,
         }
-
-
-def _plain(value: Any, depth: int = 8) -> Any:
-    """A value as JSON can hold it. A user's object may hold anything, itself included, hence ``depth``."""
-    if isinstance(value, np.ndarray | np.generic):
-        value = value.tolist()
-    if value is None or isinstance(value, int | float | str):
-        return value
-    if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        parts = {field.name: getattr(value, field.name, None) for field in dataclasses.fields(value)}
-        value = {"class": type(value).__name__, **parts}
-    elif hasattr(type(value), "_asdict"):
-        value = value._asdict()
-    elif hasattr(value, "__dict__") and not callable(value):
-        value = {"class": type(value).__name__} | {name: _brief(part) for name, part in vars(value).items()}
-    if depth and isinstance(value, dict):
-        return {str(name): _plain(part, depth - 1) for name, part in value.items()}
-    if depth and isinstance(value, list | tuple):
-        return [_plain(part, depth - 1) for part in value]
-    return _brief(value)
-
-
-def _brief(value: Any) -> Any:
-    return value if value is None or isinstance(value, int | float | str) else reprlib.repr(value)

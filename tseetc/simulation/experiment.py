@@ -1,8 +1,11 @@
 """Compare agents on a problem: once, or across horizons. JAX is loaded only once the input is checked."""
 
+import sys
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
+
+import cloudpickle
 
 from tseetc import naming
 from tseetc.agents.base import Agent
@@ -12,12 +15,13 @@ from tseetc.model.catalogue import load_problem
 from tseetc.model.problem import Problem, RandomProblem
 from tseetc.model.settings import Model
 from tseetc.progress import progress
-from tseetc.simulation.design import Design
+from tseetc.simulation.design import MAX_WORKERS, Design
 from tseetc.simulation.results import Results
 from tseetc.simulation.storage import Storage
-from tseetc.workers import MAX_WORKERS, require_portable, run_locally, run_on_cluster
 
 AnyProblem = str | Path | Problem | RandomProblem
+
+_STEPS_OF_A_LARGE_JOB = 30_000_000
 
 
 def run(
@@ -34,6 +38,7 @@ def run(
     scheduler: str | None = None,
     output: str | Path | None = None,
     overwrite: bool = False,
+    resume: bool = False,
 ) -> Results:
     """Play each agent on a problem, and measure its regret. The defaults are the slides' experiment.
 
@@ -52,7 +57,9 @@ def run(
         workers: The number of processes. By default every core, once the job proves long enough.
         scheduler: The address of a Dask scheduler, to use its workers instead.
         output: Where to save: a ``.nc`` file, or a folder. With it, an interrupted experiment resumes.
-        overwrite: Whether ``output`` may replace a file that is already there.
+        overwrite: Whether ``output`` may replace results that are already there. No other file is replaced.
+        resume: Whether to reuse saved runs that involve your own agent, backend, planner or model. It is your
+            word that the code has not changed. Other runs are reused without it.
     """
     loaded = load_problem(problem, pulls)
     horizons = tuple(horizon) if isinstance(horizon, list | tuple) else (horizon,)
@@ -65,21 +72,29 @@ def run(
     players = labelled_agents(agents, pool)
     design.check_size(len(players))
     players, left_out = _able_to_play(design, players, all_must=agents is not None)
-    from tseetc.simulation.ledger import Ledger
+    from tseetc.simulation.checkpoint import Checkpoint
+    from tseetc.workers import process_count, run_locally, run_on_cluster
 
-    ledger = Ledger(design, players)
     if workers != 1:
-        require_portable(players)
-    if storage:
-        if finished := storage.finished(ledger.fingerprint):
-            return finished
-        ledger.resume(storage)
-    with progress(ledger.description, ledger.steps_left) as ledger.advance:
+        _require_portable({**players, "The problem or its model": design})
+    checkpoint = Checkpoint(design, players, storage, resume)
+    if storage and (finished := storage.finished(checkpoint.fingerprint, checkpoint.may_reuse)):
+        return finished
+    if checkpoint.passed_over:
+        print(
+            f"Starting afresh: {checkpoint.passed_over:,} saved runs involve your own code, which may have "
+            "changed since. If it has not, --resume takes such runs over.",
+            file=sys.stderr,
+        )
+    description = f"Resuming after {checkpoint.resumed:,} runs" if checkpoint.resumed else "Running"
+    with progress(description, checkpoint.steps_left) as checkpoint.advance:
         if scheduler is None:
-            run_locally(ledger, workers)
+            here = checkpoint.run_here if workers in (None, 1) else None
+            is_large = checkpoint.steps_left >= _STEPS_OF_A_LARGE_JOB
+            run_locally(checkpoint.tasks, checkpoint.finish, workers or process_count(), here, is_large)
         else:
-            run_on_cluster(ledger, scheduler)
-    return ledger.close(left_out=left_out)
+            run_on_cluster(checkpoint.tasks, checkpoint.finish, scheduler)
+    return checkpoint.close(left_out=left_out)
 
 
 def sweep(
@@ -97,17 +112,31 @@ def sweep(
     return run(problem, agents, listed, runs, seed, **options)
 
 
+def _require_portable(values: Mapping[str, object]) -> None:
+    """Refuse now, by its label, anything that could not be sent to another process later."""
+    for label, value in values.items():
+        try:
+            cloudpickle.dumps(value)
+        except Exception as error:
+            raise InputError(
+                f"{label} cannot be sent to other processes: {error}. Create that part once a run has "
+                "started, or use one worker."
+            ) from error
+
+
 def _able_to_play(
     design: Design, agents: dict[str, Agent], all_must: bool
 ) -> tuple[dict[str, Agent], dict[str, str]]:
     """The agents that can see every run through, and why the others cannot."""
+    from tseetc.simulation.assignment import user_errors
     from tseetc.simulation.regret import check
 
     refusals: dict[str, str] = {}
     for label, agent in agents.items():
         try:
             for horizon in design.horizons:
-                check(design.problem, agent, model=design.model, horizon=horizon)
+                with user_errors(f"The agent {label} failed before its first run", agent, design):
+                    check(design.problem, agent, model=design.model, horizon=horizon)
         except InputError as error:
             refusals[label] = str(error)
             if all_must or len(refusals) == len(agents):

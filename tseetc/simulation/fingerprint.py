@@ -1,25 +1,24 @@
-"""Whether two pieces of work are the same, so that a resumed experiment never mixes in another's runs.
+"""Settings as plain values, and their hash, so that a resumed experiment never mixes in another's runs."""
 
-A pickle's bytes will not serve: they differ between processes, and miss an edit to imported code.
-"""
-
+import builtins
 import dataclasses
 import hashlib
-import random
-import sys
-from collections.abc import Iterable, Iterator
+import json
+from collections.abc import Mapping
 from contextlib import suppress
+from datetime import date
 from functools import cache
 from importlib.metadata import version
-from pathlib import Path
-from types import CellType, CodeType, FunctionType, ModuleType
+from inspect import isclass, ismodule, isroutine
+from pathlib import Path, PurePath
 from typing import Any
 
 import numpy as np
 
 _NUMERICAL_PARTS = ("model", "inference", "planning", "agents", "simulation")
-# Seeded afresh in every process, and held by such things as SciPy's distributions.
-_GLOBAL_GENERATORS = random.random.__self__, np.random.random.__self__  # type: ignore[attr-defined]
+_VERSIONED = ("tseetc", "jax", "jaxlib", "numpy", "numpyro")
+_MOST_ENTRIES_LISTED = 10_000
+_USER_CODE = "user code"
 
 
 @cache
@@ -28,103 +27,67 @@ def versions() -> dict[str, str]:
     package = Path(__file__).parents[1]
     files = sorted(path for part in _NUMERICAL_PARTS for path in (package / part).rglob("*.py"))
     source = fingerprint([path.read_text(encoding="utf-8") for path in files])
-    return {name: version(name) for name in ("tseetc", "jax", "numpy", "numpyro")} | {"source": source}
+    return {name: version(name) for name in _VERSIONED} | {"source": source}
 
 
 def fingerprint(value: Any) -> str:
-    """A digest, the same in every process, of a value and of the code that it refers to."""
-    digest = hashlib.sha256()
-    for token in _tokens(value, {}):
-        digest.update(token)
-    return digest.hexdigest()[:32]
+    """A hash of a value's settings, the same in every process. It does not see code."""
+    return hashlib.sha256(json.dumps(plain(value)).encode()).hexdigest()[:32]
 
 
-def _tokens(value: Any, seen: dict[int, tuple[int, Any]]) -> Iterator[bytes]:
-    if value is None or isinstance(value, int | float | complex | str | bytes):
-        yield f"{value!r},".encode()
-    elif id(value) in seen:
-        yield b"#%d," % seen[id(value)][0]
-    else:
-        if not (
-            isinstance(value, tuple | np.ndarray) or _is_frozen(value)
-        ):  # equal copies of these are alike
-            seen[id(value)] = len(seen), value
-        yield f"{type(value).__name__}(".encode()
-        for part in _parts(value):
-            yield from _tokens(part, seen)
-        yield b")"
+def has_user_code(value: Any) -> bool:
+    """Whether a value holds or names code that no version vouches for, and that may have been edited."""
+    text = json.dumps(plain(value))
+    return f'"{_USER_CODE}": true' in text or ".py:" in text
 
 
-def _parts(value: Any) -> Iterable[Any]:
-    match value:
-        case list() | tuple():
-            return value
-        case dict():
-            return value.items()
-        case set() | frozenset():
-            return sorted(map(fingerprint, value))
-        case np.ndarray() if not value.dtype.hasobject:
-            return str(value.dtype), value.shape, value.tobytes()
-        case ModuleType():
-            file = Path(getattr(value, "__file__", None) or "")
-            return value.__name__, file.read_bytes() if file.suffix == ".py" and file.is_file() else None
-        case type() | FunctionType() if module := _importable_from(value):
-            return module, value.__qualname__, getattr(value, "__bases__", None)
-        case type():
-            return value.__qualname__, value.__bases__, *_members(value)
-        case FunctionType():
-            used = _globals_used(value.__code__, value.__globals__)
-            return value.__code__, value.__defaults__, value.__kwdefaults__, value.__closure__, used
-        case CellType():
-            with suppress(ValueError):  # a variable that is not assigned yet
-                return (value.cell_contents,)
-        case CodeType():
-            return value.co_code, value.co_consts, value.co_names
-        case _ if any(value is generator for generator in _GLOBAL_GENERATORS):
-            return ()
-        case property():
-            return (value.fget,)
-        case staticmethod() | classmethod():
-            return (value.__func__,)
-    if _is_frozen(value):
-        # Its other attributes are caches, which depend on what has been asked of it.
-        return type(value), *(getattr(value, field.name) for field in dataclasses.fields(value))
-    return _pickled_parts(value)
+def plain(value: Any, within: tuple[Any, ...] = ()) -> Any:
+    """A value as JSON can hold it, with no address in it. ``within`` lists the values that hold this one."""
+    if value is None or isinstance(value, int | float | str):
+        return value
+    if isinstance(value, PurePath | bytes | complex | range | date):
+        return str(value)
+    if any(value is outer for outer in within):
+        return "..."
+    inside = (*within, value)
+    if isclass(value) or isroutine(value) or ismodule(value):
+        owner = getattr(value, "__module__", None) or value.__name__
+        return _named(owner, getattr(value, "__qualname__", value.__name__))
+    if hasattr(value, "__array__"):
+        with suppress(TypeError, RuntimeError):  # such as a JAX key, which has no NumPy form
+            array = np.asarray(value)
+            if array.size > _MOST_ENTRIES_LISTED and not array.dtype.hasobject:
+                return {"shape": array.shape, "sha256": hashlib.sha256(array.tobytes()).hexdigest()}
+            return array.tolist() if array.dtype.kind in "biuf" else plain(array.tolist(), inside)
+    if isinstance(value, Mapping) or hasattr(type(value), "_asdict"):
+        items = (value if isinstance(value, Mapping) else value._asdict()).items()
+        return {str(plain(name, inside)): plain(part, inside) for name, part in items}
+    if isinstance(value, list | tuple | set | frozenset):
+        parts = [plain(part, inside) for part in value]
+        return parts if isinstance(value, list | tuple) else sorted(parts, key=str)
+    settings = {name: plain(part, inside) for name, part in _attributes(value, within).items()}
+    return settings | _named(type(value).__module__, type(value).__name__)
 
 
-def _is_frozen(value: Any) -> bool:
-    return dataclasses.is_dataclass(type(value)) and value.__dataclass_params__.frozen
+def _attributes(value: Any, within: tuple[Any, ...]) -> dict[str, Any]:
+    kind = type(value)
+    if dataclasses.is_dataclass(kind):
+        return {field.name: getattr(value, field.name, None) for field in dataclasses.fields(kind)}
+    if kind.__name__ == "PyTreeDef":
+        return {"node": value.node_data(), "children": value.children()}
+    # A user's object may lead anywhere, so it is followed only to the objects that it holds itself.
+    if sum(hasattr(outer, "__dict__") and not _is_versioned(type(outer).__module__) for outer in within) > 1:
+        return {}
+    # Cached properties are left out, since they depend on what has been asked.
+    attributes = sorted(getattr(value, "__dict__", {}).items())
+    return {name: part for name, part in attributes if not hasattr(getattr(kind, name, None), "__get__")}
 
 
-def _importable_from(value: type | FunctionType) -> ModuleType | None:
-    """The module whose file holds this definition. A script's or a notebook's has none to rely on."""
-    if value.__module__ == "__main__" or "<locals>" in value.__qualname__:
-        return None
-    return sys.modules.get(value.__module__)
+def _named(module: str, name: str) -> dict[str, Any]:
+    # A class that exec defines also claims to be of builtins.
+    known = _is_versioned(module) and (module != "builtins" or name in (*vars(builtins), "NoneType"))
+    return {"class": name} if known else {"class": name, _USER_CODE: True}
 
 
-def _members(kind: type) -> list[tuple[str, Any]]:
-    """A class's methods and constants, without what Python keeps there for itself."""
-    return [
-        (name, member)
-        for name, member in vars(kind).items()
-        if isinstance(member, FunctionType) or not name.startswith(("__", "_abc_"))
-    ]
-
-
-def _globals_used(code: CodeType, scope: dict[str, Any]) -> dict[str, Any]:
-    used = {name: scope[name] for name in code.co_names if name in scope}
-    for inner in code.co_consts:
-        if isinstance(inner, CodeType):
-            used |= _globals_used(inner, scope)
-    return used
-
-
-def _pickled_parts(value: Any) -> Iterable[Any]:
-    try:
-        reduced = value.__reduce_ex__(4)
-    except Exception:  # a lock, an open file or the like, which holds no setting
-        return (type(value),)
-    if isinstance(reduced, str):
-        return reduced, getattr(value, "__wrapped__", None)
-    return [list(part) if isinstance(part, Iterator) else part for part in reduced]
+def _is_versioned(module: str) -> bool:
+    return module.partition(".")[0] in (*_VERSIONED, "builtins")

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tseetc.errors import InputError
-from tseetc.io.atomic import atomic_path
+from tseetc.io.kinds import TABLE
+from tseetc.io.outputs import write_output
 from tseetc.io.results_file import VARIABLES, Contents, read_results, write_results
 from tseetc.simulation.estimates import Estimate, growth_exponent, mean_over_runs
 
@@ -77,7 +78,7 @@ class Results:
         return cls(agents, settings=settings, path=Path(path).expanduser(), **arrays)
 
     def save(self, path: str | Path) -> None:
-        """Write a netCDF file, whole or not at all."""
+        """Write a netCDF file, whole or not at all. It replaces only other results."""
         arrays = {name: getattr(self, name) for name in VARIABLES}
         write_results(path, Contents(self.agents, arrays, self.settings))
 
@@ -180,8 +181,7 @@ class Results:
         """Write the tidy table. A name that a spreadsheet would run as a formula gains an apostrophe."""
         table = self.table()
         table["agent"] = table["agent"].str.replace(r"^(?=\s*[=+\-@])", "'", regex=True)
-        with atomic_path(path) as draft:
-            table.to_csv(draft, index=False)
+        write_output(path, TABLE, table.to_csv(index=False).encode())
 
     def __repr__(self) -> str:
         scores = {agent: self.score(agent) for agent in self.agents}

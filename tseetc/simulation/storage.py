@@ -4,13 +4,16 @@ import json
 import re
 import tempfile
 import threading
+import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from tseetc.errors import InputError
+from tseetc.io.kinds import RESULTS
+from tseetc.io.outputs import check_outputs, locked, writing
 from tseetc.simulation.results import Results
 
 JOURNALS = ".tseetc-unfinished"
@@ -30,48 +33,62 @@ class Storage:
         self._overwrite = overwrite
         self._folder = self._output.parent if self._is_file else self._output
         self._lock = threading.Lock()
+        self._superseded: set[str] = set()
         if not self._is_file and self._output.suffix[1:].isalpha() and not self._output.is_dir():
             raise InputError(f"{output}: the output must be a file ending in .nc, or a folder.")
-        if self._is_file and self._output.is_dir():
-            raise InputError(f"{output} is a folder. Give the results file another name.")
-        with self._writing():  # fail now, not after the first run
+        with writing(output):  # fail now, not after the first run
             nearest = next(place for place in (self._folder, *self._folder.parents) if place.exists())
             tempfile.TemporaryFile(dir=nearest).close()
+        if self._is_file and nearest == self._folder:
+            check_outputs((output, RESULTS))
 
-    def finished(self, fingerprint: str) -> Results | None:
-        """The named file's results, if this same experiment wrote them. Any other file there is an error."""
-        if not self._is_file or self._overwrite or not self._output.exists():
+    def finished(self, fingerprint: str, may_reuse: bool = True) -> Results | None:
+        """The named file's results, if this same experiment wrote them. Any other there are an error."""
+        if self._overwrite or not (self._output.is_file() and self._output.stat().st_size):
             return None
-        with suppress(InputError):
+        try:
             results = Results.load(self._output)
-            if results.settings["fingerprint"] == fingerprint:
-                return results
-        raise InputError(
-            f"{self._output} already holds something else. Choose another name, or pass --overwrite."
-        )
+        except InputError:
+            results = None
+        if not results or results.settings.get("fingerprint") != fingerprint:
+            raise InputError(
+                f"{self._output} already holds something else. Choose another name, or pass --overwrite."
+            )
+        if not may_reuse:
+            raise InputError(
+                f"{self._output} already holds results with these settings, but your own code may have "
+                "changed since. Pass --resume to read them back, or --overwrite to run again."
+            )
+        return results
+
+    def supersede(self, journal: str) -> None:
+        """Drop a journal's runs when the first new one arrives, so that old and new never mix."""
+        self._superseded.add(journal)
 
     def append(self, journal: str, entry: Any) -> None:
         """Keep one finished run. Appending costs far less than writing a file a run."""
-        path = self._journal(journal)
-        with self._lock, self._writing():
+        path, text = self._journal(journal), json.dumps(entry).encode()
+        with self._lock, writing(self._output):
             path.parent.mkdir(parents=True, exist_ok=True)
-            with path.open("ab") as file:
+            with path.open("wb" if journal in self._superseded else "ab") as file:
                 # The line break comes first, to end any line that a killed process left half written.
-                file.write(f"\n{json.dumps(entry)}".encode())
+                file.write(b"\n%d %b" % (zlib.crc32(text), text))
+            self._superseded.discard(journal)
 
     def entries(self, journal: str) -> Iterator[Any]:
         """The runs that were kept whole."""
         path = self._journal(journal)
         for line in path.read_bytes().splitlines() if path.is_file() else ():
-            with suppress(ValueError):
-                yield json.loads(line)
+            checksum, _, text = line.partition(b" ")
+            if text and checksum == b"%d" % zlib.crc32(text):
+                yield json.loads(text)
 
     def save(self, results: Results, journals: Iterable[str]) -> Results:
         """Save the results, and only then drop their journals."""
-        self.finished(results.settings["fingerprint"])  # another experiment may have taken the name meanwhile
-        with self._writing():
-            self._folder.mkdir(parents=True, exist_ok=True)
-            path = self._output if self._is_file else self._claim_next_number()
+        with locked(self._folder / "experiments"):  # another may be about to take the name or the number
+            self.finished(results.settings["fingerprint"])
+            number = max(_numbered(self._folder, "*"), default=0) + 1
+            path = self._output if self._is_file else self._folder / f"experiment-{number}.nc"
             results.save(path)
             for journal in journals:
                 self._journal(journal).unlink(missing_ok=True)
@@ -80,30 +97,15 @@ class Storage:
         return replace(results, path=path)
 
     def _journal(self, name: str) -> Path:
-        return self._folder / JOURNALS / f"{name}.jsonl"
-
-    def _claim_next_number(self) -> Path:
-        while True:
-            path = self._folder / f"experiment-{max(_numbered(self._folder, '*'), default=0) + 1}.nc"
-            with suppress(FileExistsError):
-                path.touch(exist_ok=False)
-                return path
-
-    @contextmanager
-    def _writing(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            raise InputError(
-                f"Cannot write to {self._output}: {error.strerror}. Choose another place with --output."
-            ) from error
+        return self._folder / JOURNALS / f"{name}.journal"
 
 
 def latest_results(path: Path) -> Path:
     """A folder's most recent experiment. A file stands for itself."""
     if not path.is_dir():
         return path
-    if not (saved := _numbered(path, "*.nc")):
+    saved = {number: file for number, file in _numbered(path, "*.nc").items() if file.stat().st_size}
+    if not saved:
         raise InputError(f"{path} holds no numbered experiment. Give the .nc file that `tseetc run` saved.")
     return saved[max(saved)]
 

@@ -20,10 +20,10 @@ import numpy as np
 import scipy.sparse.linalg  # noqa: F401 (imported before the clock starts)
 
 from tseetc.model.arm import Arm
-from tseetc.model.catalogue import channels, paper
-from tseetc.model.problem import Problem
 from tseetc.planning.joint import Joint
 from tseetc.planning.whittle import Whittle
+from tseetc.problems.catalogue import channels, paper
+from tseetc.problems.problem import Problem
 from tseetc.simulation.solve import SolvedProblem, solve
 
 DISCOUNT = 0.999

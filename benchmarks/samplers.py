@@ -97,7 +97,7 @@ def ours(backend: str, model: Model, history: History, seed: int = 0) -> tuple[T
     start = time.perf_counter()
     arm = fit_histories({"arm": history}, model, backend, seed).arms["arm"]
     seconds = time.perf_counter() - start
-    values = np.stack(list(free_parameters(arm.draws).values()))
+    values = np.stack(list(free_parameters(arm.model, arm.draws).values()))
     return Timed(seconds, arm.min_ess, arm.converged), np.stack([values.mean((1, 2)), values.var((1, 2))])
 
 

@@ -18,8 +18,9 @@ from tseetc.agents.names import as_agent
 from tseetc.inference.base import Backend
 from tseetc.inference.diagnostics import free_parameters
 from tseetc.inference.names import as_backend
-from tseetc.model.catalogue import load_problem
+from tseetc.model.labels import ordered
 from tseetc.plots.style import COLORS, new_figure, save_figure
+from tseetc.problems.catalogue import load_problem
 from tseetc.simulation.regret import simulate, truth
 
 FIGURE = Path(__file__).parents[1] / "docs" / "figures" / "approximation.png"
@@ -95,7 +96,7 @@ def posterior_error(watched: Watched, reference: Backend, model, rng: np.random.
     history, posterior = watched.latest
     fits = (watched, posterior), (reference, reference.update(rng, reference.init(model), history))
     ours, right = (
-        np.sort(list(free_parameters(model.ordered(backend.sample(rng, fit, 4000))).values()))
+        np.sort(list(free_parameters(model, ordered(model, backend.sample(rng, fit, 4000))).values()))
         for backend, fit in fits
     )
     return float(np.mean(np.abs(ours - right).mean(1) / right.std(1)))

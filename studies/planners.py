@@ -7,10 +7,10 @@ import sys
 
 import numpy as np
 
-from tseetc.model.problem import Problem
 from tseetc.model.settings import Model
-from tseetc.planning.auto import Auto
+from tseetc.planning.auto import AutoPlanner
 from tseetc.planning.whittle import relax
+from tseetc.problems.problem import Problem
 from tseetc.simulation.solve import solve
 
 TOLERANCE = 1e-3
@@ -30,7 +30,7 @@ def measure(model: Model, arm_count: int, seed: int) -> tuple[np.ndarray, bool, 
     problem = Problem(REWARDS, [arms.pick(arm) for arm in range(arm_count)])
     joint = solve(problem, "joint", tolerance=TOLERANCE, steps=5_000, seed=seed)
     earned, index = joint.simulated, relax(arms, REWARDS, 1, 64 if model.states == 2 else 16).policy
-    others = joint.simulate(index), joint.myopic, joint.simulate(Auto().plan(arms, REWARDS))
+    others = joint.simulate(index), joint.myopic, joint.simulate(AutoPlanner().plan(arms, REWARDS))
     shortfalls = [(earned.mean - other.mean) / np.ptp(REWARDS) for other in others]
     margin = 5 * earned.error + 1e-9
     agrees = joint.gain_lower - margin <= earned.mean <= joint.gain_upper + margin

@@ -2,8 +2,8 @@
 
 from tseetc import plot_policy, solve
 from tseetc.model.arm import Arm
-from tseetc.model.problem import Problem
 from tseetc.plots.style import new_figure, save_figure
+from tseetc.problems.problem import Problem
 
 if __name__ == "__main__":
     flipping = Arm([[0.1, 0.9], [0.85, 0.15]], [[0.8, 0.2], [0.15, 0.85]], None)

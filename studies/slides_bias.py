@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from tseetc import History, Model
-from tseetc.inference.arm_fit import Estimate
+from tseetc.inference.arm_fit import Credible
 from tseetc.inference.fit import fit_histories
 from tseetc.inference.slides import Slides, StoredBeliefs
 from tseetc.model.filtering import filter_states
@@ -37,13 +37,13 @@ BACKENDS = {
 }
 
 
-def estimates(backend: str | Slides, history: History) -> Estimate:
+def estimates(backend: str | Slides, history: History) -> Credible:
     """The mean of the diagonal of each matrix."""
     arm = fit_histories({"sticky": history}, Model(rewards=[0, 1]), backend).arms["sticky"]
     if not arm.converged:
         print(f"{arm.backend} on {history.size:,} observations: {' '.join(arm.notes)}")
     diagonals = [np.trace(getattr(arm.draws, name), axis1=-2, axis2=-1) / 2 for name in MATRICES]
-    return Estimate.of(np.stack(diagonals, axis=-1))
+    return Credible.of(np.stack(diagonals, axis=-1))
 
 
 def main() -> None:

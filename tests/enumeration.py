@@ -27,7 +27,7 @@ def enumerate_posterior(model, history, time=None):
         _integrate(model, _paths(model, [*arms[:-1], {**arms[-1], time: outcome}])) / evidence
         for outcome in range(len(model.rewards))
     ]
-    means = {name: np.zeros(rows.concentration.shape) for name, rows in model.prior.matrices.items()}
+    means = {name: np.zeros(rows.concentration.shape) for name, rows in model.conjugate.matrices.items()}
     for name, mean in means.items():
         for row, column in np.ndindex(mean.shape):
             mean[row, column] = _integrate(model, paths, (name, row, column)) / evidence
@@ -50,7 +50,7 @@ def _arms(history):
 
 
 def _paths(model, arms):
-    return _all_paths(model.prior.initial, model.action_dependent, arms)
+    return _all_paths(model.conjugate.initial, model.action_dependent, arms)
 
 
 def _all_paths(initial, action_dependent, arms):
@@ -73,7 +73,7 @@ def _integrate(model, paths, *extra):
     """The prior mean of the paths' total probability, times any extra entries."""
     rows = [
         (name, row, tuple(concentration.tolist()), float(prior.floor[row, 0]))
-        for name, prior in model.prior.matrices.items()
+        for name, prior in model.conjugate.matrices.items()
         for row, concentration in enumerate(prior.concentration)
     ]
     total = 0.0

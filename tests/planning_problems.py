@@ -4,8 +4,8 @@ import numpy as np
 from hypothesis import strategies
 
 from tseetc.model.arm import Arm
-from tseetc.model.catalogue import channels, paper
-from tseetc.model.problem import Problem
+from tseetc.problems.catalogue import channels, paper
+from tseetc.problems.problem import Problem
 
 CLEAR = [[1, 0], [0, 1]]
 NOISY = [[0.8, 0.2], [0.2, 0.8]]

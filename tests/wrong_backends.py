@@ -4,6 +4,7 @@ import numpy as np
 
 from tseetc import Backend, History, Model
 from tseetc.inference.exact.backend import Exact
+from tseetc.model.labels import ordered
 
 
 class ReturnsThePrior(Backend):
@@ -40,7 +41,7 @@ class ForgetsDependence(Right):
     """Right in every margin, but its transitions and emissions come from different hidden paths."""
 
     def sample(self, rng, posterior, draws):
-        first, second = (posterior.model.ordered(Right().sample(rng, posterior, draws)) for _ in range(2))
+        first, second = (ordered(posterior.model, Right().sample(rng, posterior, draws)) for _ in range(2))
         return first._replace(emission=second.emission)
 
 
@@ -49,7 +50,7 @@ class AddsCounts(Backend):
 
     def init(self, model):
         unshifted = Exact().init(Model(model.states, model.rewards, epsilon=0))
-        return model.prior, unshifted
+        return model.conjugate, unshifted
 
     def update(self, rng, posterior, history):
         prior, unshifted = posterior

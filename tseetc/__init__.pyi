@@ -14,8 +14,9 @@ from .inference.slides import Slides as Slides
 from .inference.smc import SMC as SMC
 from .io.log import Log as Log
 from .io.reading import read_log as read_log
+from .model import families as families
 from .model.arm import Arm as Arm
-from .model.catalogue import load_problem as load_problem
+from .model.filtering import expected_reward as expected_reward
 from .model.filtering import filter_states as filter_states
 from .model.filtering import forecast as forecast
 from .model.filtering import log_likelihood as log_likelihood
@@ -24,8 +25,6 @@ from .model.filtering import smooth_states as smooth_states
 from .model.history import History as History
 from .model.numpyro_model import hidden_markov_arm as hidden_markov_arm
 from .model.numpyro_model import observe_pulls as observe_pulls
-from .model.problem import Problem as Problem
-from .model.problem import RandomProblem as RandomProblem
 from .model.settings import Model as Model
 from .online.backtest import backtest as backtest
 from .online.recommend import recommend as recommend
@@ -40,6 +39,9 @@ from .plots.posterior import plot_posteriors as plot_posteriors
 from .plots.regret import plot_regret as plot_regret
 from .plots.report import write_report as write_report
 from .plots.style import save_figure as save_figure
+from .problems.catalogue import load_problem as load_problem
+from .problems.problem import Problem as Problem
+from .problems.problem import RandomProblem as RandomProblem
 from .simulation.experiment import run as run
 from .simulation.experiment import sweep as sweep
 from .simulation.results import Results as Results

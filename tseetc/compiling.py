@@ -6,7 +6,11 @@ from typing import Any, ParamSpec, TypeVar
 
 import jax
 import numpy as np
+from jax import lax
 from jax.experimental.xla_metadata import set_xla_metadata
+from numpy.typing import NDArray
+
+from tseetc.parallel import map_threads
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -30,9 +34,11 @@ def _as_numpy(leaf: Any) -> Any:
 def single_kernel(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """Have XLA compile a function's loops into one CPU kernel, rather than dispatch each small operation.
 
-    JAX 0.12 does so unasked for most loops; on 0.10 this is worth a factor of three to six. It is for use
-    under ``jit``, and only for elementwise arithmetic, slices, gathers and loops: no sort, scatter or LAPACK.
+    JAX 0.12 does so unasked. On 0.10, the last for Python 3.11, this is worth a factor of three to six. The
+    attribute is undocumented and allows no sort, scatter or LAPACK, so it must never wrap a user's code.
     """
+    if jax.__version_info__ >= (0, 12):
+        return function
 
     @jax.jit
     def kernel(args: Any, kwargs: Any) -> tuple[Result, Any]:
@@ -61,3 +67,53 @@ def padded_size(size: int, least: int = 64, growth: int = 4) -> int:
     while padded < size:
         padded *= growth
     return padded
+
+
+def padded(values: NDArray, size: int, fill: Any = 0) -> NDArray:
+    """Values lengthened to ``size`` along their first axis."""
+    longer = np.full((size, *values.shape[1:]), fill, values.dtype)
+    longer[: len(values)] = values
+    return longer
+
+
+def in_chunks(
+    kernel: Callable[[Any], Any], values: Any, count: int, width: int, threads: bool = False
+) -> Any:
+    """Run a kernel in float64 on ``count`` values along the last axis, always ``width`` at a time."""
+
+    def chunk(start: int) -> Any:
+        def cut(part: NDArray) -> NDArray:
+            if start + width <= count:
+                return part[..., start : start + width]
+            return part.take(np.arange(start, start + width), axis=-1, mode="clip")
+
+        with jax.enable_x64(True):
+            return jax.tree.map(np.asarray, kernel(values if width == count else jax.tree.map(cut, values)))
+
+    if width == count:
+        return chunk(0)
+    chunks = (map_threads if threads else map)(chunk, range(0, count, width))
+    return jax.tree.map(lambda *parts: np.concatenate(parts, axis=-1)[..., :count], *chunks)
+
+
+def at(array: jax.Array, index: jax.Array | int) -> jax.Array:
+    """``array[index]``, without the work of allowing for a negative index."""
+    return lax.dynamic_index_in_dim(array, index, keepdims=False, allow_negative_indices=False)
+
+
+def put(array: jax.Array, index: jax.Array, value: jax.Array) -> jax.Array:
+    """``array.at[index].set(value)``, likewise."""
+    return lax.dynamic_update_index_in_dim(array, value, index, 0, allow_negative_indices=False)
+
+
+def add(array: jax.Array, index: jax.Array, value: jax.Array) -> jax.Array:
+    """``array.at[index].add(value)``, likewise."""
+    return put(array, index, apart(index, lambda: at(array, index) + value))
+
+
+def apart(index: jax.Array, read: Callable[[], jax.Array]) -> jax.Array:
+    """Finish a read before the write that follows it. Where XLA fuses the two, it copies the whole array.
+
+    The index is never negative, but XLA cannot know that, and fuses nothing across a branch.
+    """
+    return lax.cond(index >= 0, read, lambda: jax.numpy.zeros_like(read()))

@@ -27,7 +27,7 @@ def build(spec: str, known: Mapping[str, str], kind: str) -> Any:
     """Make the object that ``spec`` describes. ``known`` maps each built-in name to ``module:Class``."""
     check_name(spec, known, kind)
     if from_file := _split_file_spec(spec):
-        maker, text = _load_class(from_file["path"], from_file["name"]), from_file["settings"] or ""
+        maker, text = _load(from_file["path"], from_file["name"]), from_file["settings"] or ""
     else:
         name, text = _split_name(spec)
         maker = pkgutil.resolve_name(known[name])
@@ -41,6 +41,15 @@ def build(spec: str, known: Mapping[str, str], kind: str) -> Any:
     return maker(**settings)
 
 
+def load_function(spec: str, kind: str) -> Any:
+    """What ``FILE.py:function`` names. The file is run."""
+    from_file = _split_file_spec(spec)
+    if not from_file or from_file["settings"]:
+        raise InputError(f"Give the {kind} as FILE.py:function, not {spec!r}.")
+    check_name(spec, {}, kind)
+    return _load(from_file["path"], from_file["name"])
+
+
 def _split_file_spec(spec: str) -> re.Match[str] | None:
     # In "tseetc:backend=mine.py:Class" the file belongs to a setting.
     match = _FROM_FILE.fullmatch(spec.strip())
@@ -52,7 +61,7 @@ def _split_name(spec: str) -> tuple[str, str]:
     return name.strip().lower(), settings
 
 
-def _load_class(path: str, name: str) -> Any:
+def _load(path: str, name: str) -> Any:
     try:
         defined = runpy.run_path(path)
     except Exception as error:

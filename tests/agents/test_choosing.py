@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tseetc.agents.choosing import decide
-from tseetc.agents.random import Random
 from tseetc.agents.randomness import Purpose, stream_key
+from tseetc.baselines.random import Random
 from tseetc.compiling import in_float64
 
 

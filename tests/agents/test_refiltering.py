@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tseetc import Arm, History, Model
-from tseetc.agents.refiltering import beliefs_at
+from tseetc.agents.refiltering import refiltered_beliefs
 from tseetc.model.arm import stack_arms
 
 G = Arm(np.array([[0.9, 0.1], [0.2, 0.8]]), np.array([[0.8, 0.2], [0.3, 0.7]]), np.full(2, 0.5))
@@ -12,7 +12,7 @@ G = Arm(np.array([[0.9, 0.1], [0.2, 0.8]]), np.array([[0.8, 0.2], [0.3, 0.7]]), 
 
 def refilter(arm, history, time):
     """Beside a twin that has never been pulled, and so is finished first."""
-    beliefs = beliefs_at(stack_arms([arm, arm]), [History.of(), history], time)
+    beliefs = refiltered_beliefs(stack_arms([arm, arm]), [History.of(), history], time)
     if time < 10_000:
         assert beliefs[0] == pytest.approx(from_time_0(arm, History.of(), time), abs=1e-12)
     return beliefs[1]

@@ -10,7 +10,7 @@ from tseetc.agents.base import Task
 from tseetc.agents.names import as_agent
 from tseetc.agents.optimism import hopeful, promise
 from tseetc.agents.thompson import Thompson
-from tseetc.model.catalogue import load_problem
+from tseetc.problems.catalogue import load_problem
 from tseetc.simulation.regret import simulate
 
 COIN = Model(2, [0, 1])
@@ -86,7 +86,7 @@ def test_episodes_are_few_and_a_poor_arm_is_tried_in_small_doses():
 def test_episodes_follow_the_pulls_and_not_the_clock():
     agent, task = Thompson(), Task(COIN, 2)
     mind = agent.replan(task, agent.init(task), [History.of([0, 1], [1, 0]), History.of()], 10**9)
-    assert mind.plan.exploration.end < 10**9 + 10
+    assert mind.plan.schedule.end < 10**9 + 10
 
 
 def test_a_new_arm_changes_no_other_posterior():

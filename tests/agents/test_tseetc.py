@@ -11,10 +11,10 @@ from tseetc.agents.base import Task
 from tseetc.agents.exploration import Schedule
 from tseetc.agents.names import as_agent
 from tseetc.agents.tseetc import TSEETC
-from tseetc.model.catalogue import load_problem
+from tseetc.problems.catalogue import load_problem
 from tseetc.simulation.loop import play
 from tseetc.simulation.regret import simulate
-from tseetc.simulation.worlds import Chains, true_arms
+from tseetc.simulation.worlds import HiddenChains, true_arms
 from tseetc.validation.cross_check import cross_check
 
 PAPER = load_problem("paper")
@@ -48,7 +48,7 @@ class Unlearning(Backend):
 def run(agent, problem, horizon):
     task = Task(problem.model, problem.arm_count, problem.pulls, horizon)
     agent.check(task)
-    return play(agent, task, Chains.of(true_arms(problem, 0, 0), 0, 0))
+    return play(agent, task, HiddenChains.of(true_arms(problem, 0, 0), 0, 0))
 
 
 def test_the_schedule_of_the_paper():

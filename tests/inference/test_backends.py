@@ -40,7 +40,9 @@ def matches_reference(arm, case):
 
 def matches_exact(arm, history):
     exact = fit_histories({"arm": history}, arm.model, "exact", 1).arms["arm"]
-    ours, theirs = (np.stack(list(free_parameters(each.draws).values()), -1) for each in (arm, exact))
+    ours, theirs = (
+        np.stack(list(free_parameters(each.model, each.draws).values()), -1) for each in (arm, exact)
+    )
     return all(
         is_close(
             ours**power,

@@ -12,7 +12,7 @@ from tseetc.model.predictive import draw_outcomes
 MODEL = Model(rewards=[0, 1], epsilon=0.1)
 HISTORY = History.of([1, 2, 5], [1, 1, 0])
 ROWS = {"transition": np.array([[0.9, 0.1], [0.3, 0.7]]), "emission": np.array([[0.95, 0.05], [0.1, 0.9]])}
-ARM = MODEL.prior.shift(ROWS)
+ARM = MODEL.conjugate.shift(ROWS)
 
 
 def assert_frequencies_match_likelihood(outcomes, arm, history):

@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tseetc import History, InputError, Model
+from tseetc.model.labels import ordered
 
 
 @pytest.mark.parametrize(
@@ -30,7 +31,7 @@ def test_bad_settings_are_named(settings, message):
 def test_concentrations_follow_their_rewards():
     model = Model(rewards=[5, -1], emission_concentration=[[3, 1], [4, 2]])
     assert model.rewards == (-1, 5)
-    assert model.prior.emission.concentration.tolist() == [[1, 3], [2, 4]]
+    assert model.conjugate.emission.concentration.tolist() == [[1, 3], [2, 4]]
 
 
 def test_only_a_prior_that_treats_states_alike_is_exchangeable():
@@ -56,7 +57,7 @@ def test_tiny_concentration_gives_finite_rows():
 @given(states=st.integers(1, 5), rewards=st.integers(1, 6), epsilon=st.floats(0, 0.15))
 def test_prior_draws_are_distributions_above_the_floor(states, rewards, epsilon):
     model = Model(states, range(rewards), epsilon)
-    arms = model.ordered(model.prior.sample(np.random.default_rng(0), 5))
+    arms = ordered(model, model.prior.sample(np.random.default_rng(0), 5))
     for matrix in (arms.transition, arms.emission):
         np.testing.assert_allclose(matrix.sum(-1), 1)
         assert matrix.min() >= epsilon

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tseetc.agents.random import Random
 from tseetc.agents.thompson import Thompson
+from tseetc.baselines.random import Random
 from tseetc.errors import InputError
 from tseetc.io.session_file import read_session, write_session
 from tseetc.model.settings import Model

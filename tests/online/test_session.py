@@ -19,7 +19,7 @@ from tseetc.model.observations import histories
 from tseetc.model.settings import Model
 from tseetc.online.session import Session
 from tseetc.simulation.loop import play
-from tseetc.simulation.worlds import Table
+from tseetc.simulation.worlds import Recording
 
 MODEL = Model(rewards=[0, 1])
 
@@ -61,7 +61,7 @@ def test_a_session_decides_as_the_simulator_does(agent, arms, pulls, action_depe
     model, table = Model(rewards=[-10, 20], action_dependent=action_dependent), sticky_outcomes(150, arms)
 
     def simulated(seed):
-        trace = play(as_agent(agent), Task(model, arms, pulls, len(table), seed), Table(table))
+        trace = play(as_agent(agent), Task(model, arms, pulls, len(table), seed), Recording(table))
         return list(map(set, trace.arms.tolist()))
 
     session, decided = Session(model, range(arms), agent=agent, pulls=pulls, seed=3, horizon=len(table)), []

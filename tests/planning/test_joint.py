@@ -19,7 +19,6 @@ from planning_problems import (
 )
 
 from tseetc.errors import InputError, LimitError
-from tseetc.model.catalogue import channels, fatigue, paper
 from tseetc.model.settings import Model
 from tseetc.planning import refinement
 from tseetc.planning.bellman import JointProcess, pull_sets
@@ -28,6 +27,7 @@ from tseetc.planning.grid import Grid
 from tseetc.planning.joint import Joint
 from tseetc.planning.kernels import belief_process
 from tseetc.planning.whittle import relax
+from tseetc.problems.catalogue import channels, fatigue, paper
 
 CYCLE = [[0, 1, 0], [0, 0, 1], [1, 0, 0]]
 FORK = arm([[0.9, 0.03, 0.07], [0, 1, 0], [0, 0, 1]], [[0.5, 0.5], [1, 0], [0, 1]], [1, 0, 0])
@@ -77,8 +77,8 @@ def test_bounds_hold_on_any_grid(name, resolution):
 @pytest.mark.parametrize("name", REFERENCE_GAINS)
 def test_bounds_hold_for_values_that_have_not_converged(name, monkeypatch):
     noise = np.random.default_rng(0).normal
-    settle = refinement.settle
-    monkeypatch.setattr(refinement, "settle", lambda *given: noise(settle(*given), 1e-3))
+    relative_values = refinement.relative_values
+    monkeypatch.setattr(refinement, "relative_values", lambda *given: noise(relative_values(*given), 1e-3))
     case, gain, precision = REFERENCE_GAINS[name]
     found = Joint(8).solve(case, 1e-4)
     assert found.lower - precision <= gain <= found.upper + precision

@@ -7,11 +7,11 @@ from planning_problems import CLEAR, COIN, REFERENCE_GAINS, STILL, arm, problem
 
 from tseetc.compiling import in_float64
 from tseetc.errors import InputError
-from tseetc.model.catalogue import bayes, channels, fatigue, paper
-from tseetc.planning.auto import Auto
+from tseetc.planning.auto import AutoPlanner
 from tseetc.planning.benchmark import benchmark, fixed_arms_gain, rough_gain
 from tseetc.planning.joint import Joint
 from tseetc.planning.names import PLANNERS, as_planner
+from tseetc.problems.catalogue import bayes, channels, fatigue, paper
 
 every_planner = pytest.mark.parametrize("name", PLANNERS)
 
@@ -77,11 +77,11 @@ def test_only_planners_that_look_ahead_rest_a_tiring_arm(name, expected):
     ],
 )
 def test_the_default_plans_jointly_only_where_that_is_quick(arm_count, states, expected):
-    assert Auto().suited_to(arm_count, states).name == expected
+    assert AutoPlanner().suited_to(arm_count, states).name == expected
 
 
 def test_the_default_says_which_planner_solved():
-    assert [Auto().solve(channels(count), 0.05).planner for count in (4, 300)] == ["joint", "whittle"]
+    assert [AutoPlanner().solve(channels(count), 0.05).planner for count in (4, 300)] == ["joint", "whittle"]
 
 
 def test_planners_by_name_or_as_objects():

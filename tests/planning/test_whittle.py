@@ -6,10 +6,10 @@ import pytest
 from planning_problems import CLEAR, COIN, REFERENCE_GAINS, REFERENCE_INDICES, arm, problem
 
 from tseetc.errors import LimitError
-from tseetc.model.catalogue import channels
-from tseetc.planning.indices import priced_gain, sweep
+from tseetc.planning.indices import subsidised_gain, sweep
 from tseetc.planning.kernels import Kernel, Process
 from tseetc.planning.whittle import Whittle, relax
+from tseetc.problems.catalogue import channels
 
 ROWS = 4
 
@@ -56,14 +56,14 @@ def test_indices_and_indexability_agree_with_trying_every_rule():
         pulling, _ = best_rules(process, number, prices)
         assert found.indexable[number] == (np.diff(pulling.astype(int), axis=0) <= 0).all()
         if found.indexable[number]:
-            np.testing.assert_allclose(found.price[number], prices[pulling.argmin(0)], atol=0.0021)
+            np.testing.assert_allclose(found.subsidy[number], prices[pulling.argmin(0)], atol=0.0021)
 
 
 @pytest.mark.parametrize("price", [-0.2, 0.3, 0.7])
-def test_priced_gain_is_the_best_rules_whether_indexable_or_not(price):
+def test_subsidised_gain_is_the_best_rules_whether_indexable_or_not(price):
     process = random_processes(300)
     gains = [best_rules(process, number, np.array([price]))[1][0] for number in range(300)]
-    np.testing.assert_allclose(priced_gain(process, price, np.ones((300, ROWS), bool)), gains, atol=1e-6)
+    np.testing.assert_allclose(subsidised_gain(process, price, np.ones((300, ROWS), bool)), gains, atol=1e-6)
 
 
 @pytest.mark.parametrize("name", REFERENCE_GAINS)

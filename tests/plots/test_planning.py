@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from planning_problems import COIN, problem
 
-from tseetc.model.catalogue import channels
 from tseetc.plots.planning import plot_policy
 from tseetc.plots.style import new_figure
+from tseetc.problems.catalogue import channels
 from tseetc.simulation.solve import solve
 
 

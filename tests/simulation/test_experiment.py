@@ -15,8 +15,8 @@ from own_agents import started_runs, write_agents
 from tseetc import InputError, LimitError, Model, Myopic
 from tseetc.agents.names import AGENTS
 from tseetc.agents.oracle import Oracle
-from tseetc.agents.random import Random
-from tseetc.model.catalogue import load_problem
+from tseetc.baselines.random import Random
+from tseetc.problems.catalogue import load_problem
 from tseetc.simulation.design import Design
 from tseetc.simulation.experiment import run, sweep
 from tseetc.simulation.results import Results
@@ -245,7 +245,7 @@ def test_a_users_error_names_the_line(mine):
 @pytest.mark.parametrize("method", ["act", "init", "check"])
 def test_a_compiled_agents_error_names_the_line_too(method, tmp_path):
     (tmp_path / "own.py").write_text(
-        "import jax.numpy as jnp\nfrom tseetc.agents.random import Random\nclass Own(Random):\n"
+        "import jax.numpy as jnp\nfrom tseetc.baselines.random import Random\nclass Own(Random):\n"
         f"    @staticmethod\n    def {method}(*_):\n        return jnp.ones(2) @ jnp.ones(3)\n"
     )
     with pytest.raises(InputError, match=r"Own failed .*, at .*own\.py, line 6: TypeError"):

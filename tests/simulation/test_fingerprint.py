@@ -83,7 +83,7 @@ def test_it_is_the_same_in_every_process():
 def test_using_a_value_does_not_change_it_but_a_setting_does():
     model, coin = Model(rewards=[0, 1]), dist.Bernoulli(0.5)
     before = fingerprint([model, coin])
-    assert (model.prior.initial.sum(), coin.logits) == (1, 0)
+    assert (model.conjugate.initial.sum(), coin.logits) == (1, 0)
     assert fingerprint([model, coin]) == before != fingerprint([Model(rewards=[0, 1], epsilon=0.02), coin])
 
 

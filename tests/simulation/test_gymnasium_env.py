@@ -5,11 +5,11 @@ from gymnasium.utils.env_checker import check_env
 
 from tseetc import InputError
 from tseetc.agents.base import Task
-from tseetc.agents.random import Random
-from tseetc.model.catalogue import load_problem
+from tseetc.baselines.random import Random
+from tseetc.problems.catalogue import load_problem
 from tseetc.simulation.gymnasium_env import RestlessBanditEnv
 from tseetc.simulation.loop import play
-from tseetc.simulation.worlds import Chains, true_arms
+from tseetc.simulation.worlds import HiddenChains, true_arms
 
 PROBLEMS = [("paper", 1), ("bayes:arms=4", 2), ("fatigue", 1)]
 
@@ -26,7 +26,7 @@ def test_episodes_are_the_simulators_runs_and_show_only_the_pulled_arms(name, pu
     for run in range(2):
         env.reset(seed=None if run else 7)
         task = Task(problem.model, problem.arm_count, pulls, 60, 7, run)
-        trace = play(Random(), task, Chains.of(true_arms(problem, 7, run), 7, run))
+        trace = play(Random(), task, HiddenChains.of(true_arms(problem, 7, run), 7, run))
         for time, (arms, outcomes) in enumerate(zip(trace.arms, trace.outcomes, strict=True)):
             expected = np.zeros(problem.arm_count, int)
             expected[arms] = outcomes + 1

@@ -10,10 +10,10 @@ from tseetc import Arm, InputError, Model, Problem, RandomProblem
 from tseetc.agents.base import Agent, Mind, Task
 from tseetc.agents.names import as_agent
 from tseetc.agents.plain import Plain
-from tseetc.agents.random import Random
 from tseetc.agents.randomness import Purpose, stream_key, uniforms
+from tseetc.baselines.random import Random
 from tseetc.simulation.loop import play
-from tseetc.simulation.worlds import Chains, Table, true_arms
+from tseetc.simulation.worlds import HiddenChains, Recording, true_arms
 
 COIN = Model(2, [0, 1])
 TIRING = Arm([[0.9, 0.1], [0.2, 0.8]], np.eye(2), [0.25, 0.75], [[0.6, 0.4], [0.7, 0.3]])
@@ -48,7 +48,7 @@ class Compiled(Agent):
 
 def run(agent, problem, horizon, seed=0, number=0):
     task = Task(problem.model, problem.arm_count, problem.pulls, horizon, seed, number)
-    return play(agent, task, Chains.of(true_arms(problem, seed, number), seed, number))
+    return play(agent, task, HiddenChains.of(true_arms(problem, seed, number), seed, number))
 
 
 def test_uniforms_are_uniform_and_independent_across_time_lane_and_run():
@@ -82,7 +82,7 @@ def test_an_arm_emits_then_moves_by_the_matrix_of_its_action():
 
 
 def test_arms_start_from_their_initial_distribution():
-    states = Chains.of(Problem([0, 1], [TIRING]).stacked().pick(np.zeros(10_000, int)), 0, 0).start()
+    states = HiddenChains.of(Problem([0, 1], [TIRING]).stacked().pick(np.zeros(10_000, int)), 0, 0).start()
     assert abs(states.mean() - 0.75) < 4 * np.sqrt(0.75 * 0.25 / 10_000)
 
 
@@ -114,7 +114,7 @@ def test_a_plain_agent_plays_the_same_on_the_host_as_through_compiled_code(arms,
 @pytest.mark.parametrize("agent", [Random(), Plain(Chaser())])
 def test_a_table_is_replayed_and_progress_adds_up(agent):
     table, steps = np.random.default_rng(0).integers(2, size=(5000, 2)), []
-    trace = play(agent, Task(COIN, 2, horizon=5000), Table(table), steps.append)
+    trace = play(agent, Task(COIN, 2, horizon=5000), Recording(table), steps.append)
     assert np.array_equal(trace.outcomes, np.take_along_axis(table, trace.arms, 1))
     assert sum(steps) == 5000
 

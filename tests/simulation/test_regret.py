@@ -3,9 +3,9 @@ import pytest
 
 from tseetc import Arm, InputError, LimitError, Model, Problem
 from tseetc.agents.names import as_agent
-from tseetc.model.catalogue import load_problem
+from tseetc.problems.catalogue import load_problem
+from tseetc.simulation.control_variate import controlled_rewards
 from tseetc.simulation.regret import check, simulate
-from tseetc.simulation.worth import step_worths
 
 CHANNEL = Arm([[0.9, 0.1], [0.1, 0.9]], np.eye(2), None)
 CHANNELS = Problem([0, 1], [CHANNEL, CHANNEL])
@@ -66,8 +66,8 @@ def test_low_variance_and_realised_regret_agree(problem, agent):
 def test_that_agreement_fails_under_the_beliefs_of_other_arms(monkeypatch):
     forgetful = PAPER.stacked()._replace(transition=np.full((2, 2, 2), 0.5))
     monkeypatch.setattr(
-        "tseetc.simulation.regret.step_worths",
-        lambda trace, arms, *rest: step_worths(trace, forgetful, *rest),
+        "tseetc.simulation.regret.controlled_rewards",
+        lambda trace, arms, *rest: controlled_rewards(trace, forgetful, *rest),
     )
     regret, realised, _ = runs(PAPER, "oracle", 20_000, 40)
     assert abs((regret - realised).mean()) > 8 * standard_error(regret - realised)

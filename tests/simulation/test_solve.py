@@ -6,9 +6,9 @@ from planning_problems import CLEAR, COIN, FLIP, NOISY, REFERENCE_GAINS, STILL, 
 
 from tseetc.agents.names import as_agent
 from tseetc.errors import InputError
-from tseetc.model.catalogue import channels, fatigue
 from tseetc.model.settings import Model
 from tseetc.planning.base import Planner
+from tseetc.problems.catalogue import channels, fatigue
 from tseetc.simulation.earnings import earnings
 from tseetc.simulation.regret import simulate
 from tseetc.simulation.solve import solve

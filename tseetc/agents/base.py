@@ -91,7 +91,10 @@ class Agent(ABC):
 
     @staticmethod
     def observe(plan: Any, state: Any, time: AnyArray, outcomes: AnyArray) -> Any:
-        """The state after a step. Each arm's outcome indexes the rewards, or is ``RESTED``."""
+        """The state after a step. Each arm's outcome indexes the rewards, or is ``RESTED``.
+
+        Under a distribution it is the reward itself, or NaN for a rest.
+        """
         return state
 
     def replan(self, task: Task, mind: Mind, histories: Sequence[History], time: int) -> Mind:

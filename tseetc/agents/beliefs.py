@@ -4,25 +4,26 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import jax
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Float, Int, Real
 
 from tseetc.agents.base import Agent, Mind, Task
-from tseetc.agents.refiltering import beliefs_at
+from tseetc.agents.refiltering import refiltered_beliefs
 from tseetc.model.arm import Arm
 from tseetc.model.beliefs import advance
 from tseetc.model.history import History
 from tseetc.planning.base import Planner, Policy
 from tseetc.planning.names import as_planner
+from tseetc.planning.signals import as_table
 
 Beliefs = Float[Array, "arms states"]
 
 
 class Plan(NamedTuple):
-    """Stacked arms, the policy for them, and the agent's own schedule of exploration if it has one."""
+    """Stacked arms, the policy for them, and the agent's own schedule if it has one."""
 
     arms: Arm
     policy: Policy
-    exploration: Any = ()
+    schedule: Any = ()
 
 
 class BeliefAgent(Agent):
@@ -39,14 +40,14 @@ class BeliefAgent(Agent):
         return plan.policy.scores(state, bonus)
 
     @staticmethod
-    def observe(plan: Plan, state: Beliefs, time: Int[Array, ""], outcomes: Int[Array, " arms"]) -> Beliefs:
+    def observe(plan: Plan, state: Beliefs, time: Int[Array, ""], outcomes: Real[Array, " arms"]) -> Beliefs:
         """Updates (4) and (5)."""
         return jax.vmap(advance)(plan.arms, state, outcomes)
 
     def recall(self, task: Task, mind: Mind, histories: Sequence[History], time: int) -> Mind:
-        return mind._replace(state=beliefs_at(mind.plan.arms, histories, time))
+        return mind._replace(state=refiltered_beliefs(mind.plan.arms, histories, time))
 
 
 def policy_for(planner: str | Planner, task: Task, arms: Arm) -> Policy:
     """The planner's policy for one set of stacked arms."""
-    return as_planner(planner).plan(arms, task.model.reward_values, task.pulls)
+    return as_planner(planner).plan(*as_table(arms, task.model.rewards), task.pulls)

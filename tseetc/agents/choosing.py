@@ -31,13 +31,16 @@ def decide(
 
 
 def _highest(
-    scores: Float[Array, " arms"], luck: Float[Array, " arms"], available: Bool[Array, " arms"], count: int
+    scores: Float[Array, " arms"],
+    tie_break: Float[Array, " arms"],
+    available: Bool[Array, " arms"],
+    count: int,
 ) -> Int[Array, " pulls"]:
     if count > MOST_PULLS_UNSORTED:
-        return jnp.lexsort((-luck, -scores, ~available))[:count].astype(int)
+        return jnp.lexsort((-tie_break, -scores, ~available))[:count].astype(int)
     chosen = []
     for _ in range(count):
         best = available & (scores == jnp.where(available, scores, -jnp.inf).max())
-        chosen.append(jnp.argmax(jnp.where(best, luck, -1.0)))
+        chosen.append(jnp.argmax(jnp.where(best, tie_break, -1.0)))
         available &= jnp.arange(len(scores)) != chosen[-1]
     return jnp.stack(chosen)

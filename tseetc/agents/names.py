@@ -10,13 +10,13 @@ from tseetc.agents.plain import Plain
 AGENTS = {
     "thompson": "tseetc.agents.thompson:Thompson",
     "tseetc": "tseetc.agents.tseetc:TSEETC",
-    "epsilon-greedy": "tseetc.agents.epsilon_greedy:EpsilonGreedy",
-    "sw-ucb": "tseetc.agents.sliding_window_ucb:SlidingWindowUCB",
-    "rucb": "tseetc.agents.rucb:RUCB",
-    "q-learning": "tseetc.agents.q_learning:QLearning",
-    "seeu": "tseetc.agents.seeu:SEEU",
+    "epsilon-greedy": "tseetc.baselines.epsilon_greedy:EpsilonGreedy",
+    "sw-ucb": "tseetc.baselines.sliding_window_ucb:SlidingWindowUCB",
+    "rucb": "tseetc.baselines.rucb:RUCB",
+    "q-learning": "tseetc.baselines.q_learning:QLearning",
+    "seeu": "tseetc.baselines.seeu:SEEU",
     "oracle": "tseetc.agents.oracle:Oracle",
-    "random": "tseetc.agents.random:Random",
+    "random": "tseetc.baselines.random:Random",
 }
 
 

@@ -7,9 +7,10 @@ hundred times must make up for that, or it abandons a good arm for ever after a 
 from math import log, sqrt
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from tseetc.model.arm import Arm
+from tseetc.planning.signals import as_table
 
 CANDIDATES = 256
 
@@ -18,13 +19,14 @@ _MEMORY_WEIGHT = 0.5
 _TRUSTED_ODDS = 128  # Particles and chains say little about a posterior's tail beyond this.
 
 
-def hopeful(candidates: Arm, rewards: NDArray[np.float64], odds: float) -> Arm:
+def hopeful(candidates: Arm, values: ArrayLike | None, odds: float) -> Arm:
     """The candidate that is more promising than ``odds`` others for each one that beats it."""
-    promises = promise(candidates, rewards)
+    table, rewards = as_table(candidates, values)
+    promises = promise(table, rewards)
     rank = int(len(promises) * odds / (odds + 1))
     chosen = np.argpartition(promises, rank)[rank]
     arm = candidates.pick(chosen)
-    if odds <= _TRUSTED_ODDS:
+    if odds <= _TRUSTED_ODDS or not arm.is_finite:
         return arm
     # Reach further as a normal tail would, by moving some of each state's chances to the best reward.
     shortfall = promises.std() * (sqrt(2 * log(odds)) - sqrt(2 * log(_TRUSTED_ODDS)))

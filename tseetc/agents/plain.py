@@ -81,7 +81,7 @@ class Plain(Agent):
         """Every step is an episode: pass on the new results, then score the chosen arms above the rest."""
         player, told = mind.memory
         news = [
-            (int(when), arm, float(task.model.reward_values[outcome]))
+            (int(when), arm, float(task.model.rewards_of(outcome)))
             for arm, (history, known) in enumerate(zip(histories, told, strict=True))
             for when, outcome in zip(history.times[known:], history.outcomes[known:], strict=True)
         ]

@@ -1,10 +1,10 @@
 """An arm's belief under new parameters, as if filtered from time 0, at a cost that does not grow with time.
 
-The belief is ``initial @ M_1 @ ... @ M_n``, normalised. Multiplying from the present backwards, the rows of
-the product soon become proportional, and nothing earlier can then change the result.
+Filter the latest pulls from every state at once. If all the beliefs end alike, nothing earlier can matter.
 """
 
 from collections.abc import Sequence
+from contextlib import suppress
 
 import jax
 import jax.numpy as jnp
@@ -13,83 +13,64 @@ from jaxtyping import Array, Bool, Float, Int
 from numpy.typing import NDArray
 
 from tseetc.compiling import in_float64, single_kernel
+from tseetc.errors import InputError
 from tseetc.model.arm import Arm
-from tseetc.model.beliefs import RESTED, move
+from tseetc.model.beliefs import likelihood, move, rest, weigh
+from tseetc.model.filtering import belief_at, needs_logs
 from tseetc.model.history import History
 
 _WINDOW = 256
-_ROUNDING = 4e-15
-
-Square = Float[Array, "states states"]
+_SHORT_WINDOW = 32  # for many arms with few pulls each
+_ROUNDING = 1e-13
 
 
 @in_float64
-def beliefs_at(arms: Arm, histories: Sequence[History], time: int) -> NDArray[np.float64]:
-    """The belief of each of the stacked arms at ``time``, which is after every pull."""
-    count, states = arms.initial.shape
-    products = np.broadcast_to(np.eye(states), (count, states, states))
-    unread = {arm: history.size for arm, history in enumerate(histories)}
-    while unread:
-        # Pulls go in latest first. The padding behind the earliest stands for a rest at time -1.
-        windows = np.full((count, 2, _WINDOW + 2), RESTED)
-        for arm, end in unread.items():
-            times, outcomes, _ = histories[arm]
-            start = max(end - _WINDOW, 0)
-            windows[arm, :, 0] = times[end] if end < len(times) else time, end - start + (start == 0)
-            windows[arm, 0, end - start : 0 : -1] = times[start:end]
-            windows[arm, 1, end - start : 0 : -1] = outcomes[start:end]
-        products, beliefs, forgotten = map(np.asarray, _extend_all(arms, products, windows))
-        unread = {arm: end - _WINDOW for arm, end in unread.items() if end > _WINDOW and not forgotten[arm]}
+def refiltered_beliefs(arms: Arm, histories: Sequence[History], time: int) -> NDArray[np.float64]:
+    """The belief of each of the stacked arms at ``time``, which is after every observation."""
+    sizes = np.array([history.size for history in histories])
+    room = _SHORT_WINDOW if len(sizes) > _WINDOW and sizes.max() <= _SHORT_WINDOW else _WINDOW
+    times, outcomes = (
+        np.full((len(sizes), room + 1), time),
+        np.zeros((len(sizes), room), int if arms.is_finite else float),
+    )
+    for arm, history in enumerate(histories):
+        latest = slice(max(history.size - room, 0), None)
+        times[arm, : min(history.size, room)] = history.times[latest]
+        outcomes[arm, : min(history.size, room)] = history.outcomes[latest]
+    beliefs, spread = map(
+        np.array, _filter_windows(arms, times, outcomes, np.minimum(sizes, room), sizes <= room)
+    )
+    has_repeats = ((np.diff(times) == 0) & (times[:, 1:] < time)).any(1)
+    for arm in np.flatnonzero((spread > _ROUNDING) | has_repeats | needs_logs(arms)):
+        with suppress(
+            InputError
+        ):  # An agent goes on acting, even if its arm could not have shown the history.
+            beliefs[arm] = belief_at(arms.pick(arm), histories[arm], time)
     return beliefs
 
 
 @jax.jit
-@single_kernel
-def _extend_all(arms: Arm, products: Array, windows: Array) -> tuple[Array, ...]:
-    return jax.lax.map(lambda each: _extend(*each), (arms, products, windows))
+def _filter_windows(
+    arms: Arm, times: Array, outcomes: Array, sizes: Array, is_whole: Array
+) -> tuple[Array, Array]:
+    likelihoods = jax.vmap(jax.vmap(likelihood, (None, 0)))(arms, outcomes)
+    each = arms._replace(emission=None), times, likelihoods, sizes, is_whole
+    return single_kernel(lambda each: jax.lax.map(lambda one: _filter_window(*one), each))(each)
 
 
-def _extend(arm: Arm, product: Square, window: Int[Array, "2 window"]) -> tuple[Array, ...]:
-    """Put earlier pulls in front of the product, until it forgets or the window ends.
+def _filter_window(
+    arm: Arm,
+    times: Int[Array, " times"],
+    likelihoods: Float[Array, "room states"],
+    size: Int[Array, ""],
+    is_whole: Bool[Array, ""],
+) -> tuple[Float[Array, " states"], Float[Array, ""]]:
+    """The mean of the beliefs that a window leads to from each start, and how far apart they are."""
 
-    The window's first column holds the time that the product starts from, and how many columns follow.
-    """
-    times, outcomes = window
+    def step(pull: Array, beliefs: Array) -> Array:
+        beliefs = move(weigh(beliefs, likelihoods[pull]), arm.after_pull)
+        return rest(beliefs, arm.transition, times[pull + 1] - times[pull] - 1)
 
-    def prepend(carried: tuple) -> tuple:
-        position, product = carried
-        product = _after_rests(arm.transition, times[position - 1] - times[position] - 1, product)
-        moved = _times(arm.after_pull, product)
-        weighted = arm.emission[:, outcomes[position], None] * moved
-        # As in the filter, an impossible outcome is passed over.
-        weighted = jnp.where(weighted.sum() > 0, weighted / weighted.sum(), moved)
-        return position + 1, jnp.where(outcomes[position] == RESTED, product, weighted)
-
-    def matters(carried: tuple) -> Bool[Array, ""]:
-        return (carried[0] <= outcomes[0]) & ~_has_rank_one(carried[1])
-
-    product = jax.lax.while_loop(matters, prepend, (jnp.ones((), int), product))[1]
-    belief = move(arm.initial, product)
-    belief = jnp.where(belief.sum() > 0, belief, product.sum(0))
-    return product, belief / belief.sum(), _has_rank_one(product)
-
-
-def _after_rests(transition: Square, rests: Int[Array, ""], product: Square) -> Square:
-    """``transition ** rests @ product``, by repeated squaring."""
-
-    def halve(carried: tuple) -> tuple:
-        rests, power, product = carried
-        square = _times(power, power)
-        product = jnp.where(rests & 1, _times(power, product), product)
-        return rests >> 1, square / square.sum(1, keepdims=True), product
-
-    return jax.lax.while_loop(lambda carried: carried[0] > 0, halve, (rests, transition, product))[2]
-
-
-def _has_rank_one(product: Square) -> Bool[Array, ""]:
-    weights, direction = product.sum(1, keepdims=True), product.sum(0) / product.sum()
-    return jnp.all(jnp.abs(product - weights * direction) <= _ROUNDING * weights)
-
-
-def _times(left: Square, right: Square) -> Square:
-    return (left[:, :, None] * right).sum(1)
+    starts = jnp.where(is_whole, rest(arm.initial, arm.transition, times[0]), jnp.eye(len(arm.initial)))
+    beliefs = jax.lax.fori_loop(0, size, step, starts)
+    return beliefs.mean(0), jnp.abs(beliefs - beliefs[0]).max()

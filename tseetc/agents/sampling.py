@@ -12,6 +12,7 @@ from tseetc.agents.beliefs import BeliefAgent
 from tseetc.errors import InputError
 from tseetc.inference.base import Backend
 from tseetc.inference.names import as_backend
+from tseetc.inference.unseen import Narrowing
 from tseetc.model.arm import Arm, stack_arms
 from tseetc.model.history import History
 from tseetc.planning.base import Planner
@@ -23,6 +24,8 @@ _LIGHT = {
     "nuts": "warmup=200,draws_per_chain=400,retries=0",
     "gibbs": "warmup=200,draws_per_chain=400,retries=0",
 }
+
+_FEW_REWARDS = 8
 
 Generators = Sequence[np.random.Generator]
 
@@ -53,6 +56,11 @@ class SamplingAgent(BeliefAgent):
         light = _LIGHT.get(name.strip().lower())
         return as_backend(f"{name}:{light},{settings}" if light else self.backend)
 
+    def backend_for(self, task: Task) -> Backend[Any]:
+        """The backend, spared the rewards that an arm has not shown where there are many."""
+        has_many = task.model.is_conjugate and len(task.model.reward_values) > _FEW_REWARDS
+        return Narrowing(self.inference) if has_many and isinstance(self.backend, str) else self.inference
+
     @cached_property
     def oracle(self) -> Planner:
         """The planner as an object."""
@@ -60,7 +68,7 @@ class SamplingAgent(BeliefAgent):
 
     def init(self, task: Task) -> Mind:
         """Plan for a draw from the prior."""
-        priors = (self.inference.init(task.model),) * (1 if self.pool else task.arms)
+        priors = (self.backend_for(task).init(task.model),) * (1 if self.pool else task.arms)
         return self.replan(task, Mind(memory=priors), [History.of()] * task.arms, 0)
 
     def widen(self, task: Task, mind: Mind) -> Mind:
@@ -69,6 +77,7 @@ class SamplingAgent(BeliefAgent):
 
     def check(self, task: Task) -> None:
         self.oracle.suited_to(task.arms, task.model.states, task.pulls)
+        self.inference.init(task.model)  # refuses a model that it does not know
         # Foreseeing many arms' data is costly, and most backends take any amount.
         if task.horizon and type(self.inference).check_reach is not Backend.check_reach:
             for history in self.foreseen(task, task.horizon):
@@ -91,20 +100,25 @@ class SamplingAgent(BeliefAgent):
         """The data of each posterior."""
         return [History.pool(histories)] if self.pool else histories
 
-    def learn(self, rngs: Generators, mind: Mind, histories: Sequence[History]) -> Mind:
-        """Update each posterior that has data, and count the fits."""
+    def learn(self, rngs: Generators, task: Task, mind: Mind, histories: Sequence[History]) -> Mind:
+        """Update each posterior that has data, with more effort if it does not converge, and count the fits."""
         posteriors, fits, unconverged = list(mind.memory), mind.fits, mind.unconverged
+        backend = self.backend_for(task)
         for arm, history in enumerate(self.evidence(histories)):
             if history.size:
-                posteriors[arm] = self.inference.update(rngs[arm], posteriors[arm], history)
+                posteriors[arm] = backend.update(rngs[arm], posteriors[arm], history)
+                if not backend.converged(posteriors[arm]):
+                    posteriors[arm] = backend.renew(rngs[arm], posteriors[arm], history)
                 fits += 1
-                unconverged += not self.inference.converged(posteriors[arm])
+                unconverged += not backend.converged(posteriors[arm])
         return mind._replace(memory=tuple(posteriors), fits=fits, unconverged=unconverged)
 
     def draw(self, rngs: Generators, task: Task, mind: Mind) -> Arm:
         """Stacked arms from the posteriors."""
         pairs = zip(rngs, mind.memory, strict=True)
-        return self.for_all_arms(task, [self.inference.sample(rng, each, 1).pick(0) for rng, each in pairs])
+        return self.for_all_arms(
+            task, [self.backend_for(task).sample(rng, each, 1).pick(0) for rng, each in pairs]
+        )
 
     def for_all_arms(self, task: Task, drawn: list[Arm]) -> Arm:
         """Stack one arm from each posterior, giving a pooled one to all."""

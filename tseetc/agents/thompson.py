@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from tseetc.agents.base import Mind, Task
 from tseetc.agents.beliefs import Plan, policy_for
 from tseetc.agents.optimism import CANDIDATES, hopeful
-from tseetc.agents.refiltering import beliefs_at
+from tseetc.agents.refiltering import refiltered_beliefs
 from tseetc.agents.sampling import Generators, SamplingAgent
 from tseetc.errors import require_number
 from tseetc.model.arm import Arm
@@ -61,13 +61,13 @@ class Thompson(SamplingAgent):
     def replan(self, task: Task, mind: Mind, histories: Sequence[History], time: int) -> Mind:
         """Begin an episode, unless this is a look, at the time set, at one that is not over."""
         pulled = np.array([history.size for history in histories])
-        if time != mind.replan_at or mind.plan.exploration.is_over(time, pulled):
+        if time != mind.replan_at or mind.plan.schedule.is_over(time, pulled):
             rngs = self.generators(task, time)
-            mind = self.learn(rngs, mind, histories)
+            mind = self.learn(rngs, task, mind, histories)
             arms = self._choose(rngs, task, mind, pulled)
             plan = Plan(arms, policy_for(self.oracle, task, arms), self._episode(task, pulled, time))
-            mind = mind._replace(plan=plan, state=beliefs_at(arms, histories, time))
-        return mind._replace(replan_at=mind.plan.exploration.next_look(time, pulled))
+            mind = mind._replace(plan=plan, state=refiltered_beliefs(arms, histories, time))
+        return mind._replace(replan_at=mind.plan.schedule.next_look(time, pulled))
 
     def _choose(self, rngs: Generators, task: Task, mind: Mind, pulled: NDArray[np.int64]) -> Arm:
         """An arm that is often pulled is taken at its median; the rarer its pulls, the higher up."""
@@ -78,7 +78,7 @@ class Thompson(SamplingAgent):
         optimism = self.optimism or (1.0 if task.model.action_dependent else 0.3)
         odds = np.maximum(optimism * (steps + 1) / (seen + 1), 1)
         return self.for_all_arms(task, [
-            hopeful(self.inference.sample(rng, posterior, CANDIDATES), task.model.reward_values, each)
+            hopeful(self.backend_for(task).sample(rng, posterior, CANDIDATES), task.model.rewards, each)
             for rng, posterior, each in zip(rngs, mind.memory, odds, strict=True)
         ])  # fmt: skip
 

@@ -13,7 +13,7 @@ from jaxtyping import Array, Float, Int
 from tseetc.agents.base import Mind, Task
 from tseetc.agents.beliefs import Beliefs, Plan, policy_for
 from tseetc.agents.exploration import Schedule
-from tseetc.agents.refiltering import beliefs_at
+from tseetc.agents.refiltering import refiltered_beliefs
 from tseetc.agents.sampling import SamplingAgent
 from tseetc.errors import InputError, require_count
 from tseetc.model.history import History
@@ -46,16 +46,16 @@ class TSEETC(SamplingAgent):
         bonus: Float[Array, " arms"],
     ) -> Float[Array, " arms"]:
         short_rests = plan.arms.transition_when_pulled is not None
-        exploring = -plan.exploration.turns(time, len(state), short_rests)  # Line 6
+        exploring = -plan.schedule.turns(time, len(state), short_rests)  # Line 6
         exploiting = plan.policy.scores(state, bonus)  # Line 20
-        return jnp.where(time >= plan.exploration.start, exploring, exploiting)
+        return jnp.where(time >= plan.schedule.start, exploring, exploiting)
 
     def replan(self, task: Task, mind: Mind, histories: Sequence[History], time: int) -> Mind:
         """End an exploration phase."""
         rngs = self.generators(task, time)
-        mind = self.learn(rngs, mind, self._explored(task, histories, time))  # Lines 11 to 13
+        mind = self.learn(rngs, task, mind, self._explored(task, histories, time))  # Lines 11 to 13
         arms = self.draw(rngs, task, mind)  # Line 14
-        beliefs = beliefs_at(arms, histories, time)  # Lines 15 to 17
+        beliefs = refiltered_beliefs(arms, histories, time)  # Lines 15 to 17
         policy = policy_for(self.oracle, task, arms)  # Line 18
         phase = self._schedule(task).next_phase(time)  # Lines 2 and 3, for the next episode
         return mind._replace(

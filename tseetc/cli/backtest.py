@@ -5,7 +5,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from tseetc.cli.log_options import LogOptions, LogPath
-from tseetc.cli.options import Json, Minimize, ModelOptions, Pool, Seed, command
+from tseetc.cli.options import (
+    Json,
+    Minimize,
+    ModelOptions,
+    Pool,
+    Seed,
+    command,
+    describe_reading,
+    reading_json,
+)
 from tseetc.cli.output import console, print_json, print_table
 
 if TYPE_CHECKING:
@@ -40,21 +49,27 @@ def backtest(
         check_name(spec, AGENTS, "agent")
     check_name(backend or "smc", BACKENDS, "backend")
     log = reading.read(path)
-    model = model_for(log, modelling.build())
-    histories(log, model)  # refuses an undeclared reward before JAX is loaded
+    model = modelling.build()
+    histories(log, model_for(log, model))  # refuses an undeclared reward before JAX is loaded
 
     from tseetc.online.backtest import DEFAULT_BACKEND, Replay
     from tseetc.online.backtest import backtest as run_backtest
 
-    settings: dict[str, Any] = {"pulls": pulls, "runs": runs, "forecasts": forecasts, "pool": pool}
+    settings: dict[str, Any] = {
+        "pulls": pulls,
+        "runs": runs,
+        "forecasts": forecasts,
+        "pool": pool,
+        "minimize": minimize,
+    }
     result = run_backtest(
         log, model, agent or None, backend=backend or DEFAULT_BACKEND, seed=seed, **settings
     )
     if json:
         mode = "replay" if isinstance(result, Replay) else "forecasts"
-        print_json({"mode": mode, "step": log.step, "agents": {}, **_named(vars(result))})
+        print_json({"mode": mode, **reading_json(log, model), "agents": {}, **_named(vars(result))})
         return
-    console.print(f"{log.size:,} observations of {len(log.arms):,} arms. Step: {log.step}.\n")
+    console.print(f"{log.size:,} observations of {len(log.arms):,} arms. {describe_reading(log, model)}\n")
     if isinstance(result, Replay):
         _print_replay(result)
     else:
@@ -72,7 +87,7 @@ def _print_replay(replay: "Replay") -> None:
         (f"always {', '.join(replay.best_fixed_arms)}", f"{replay.best_fixed_reward:.4g}", "", "", "")
     )
     print_table(
-        ["Agent", "Reward", "Error", "Against the last row", "Verdict"],
+        ["Agent", "Reward", "Error", "Better than the last row by", "Verdict"],
         rows,
         f"Reward a step, over {replay.steps:,} steps and {replay.runs:,} runs",
     )

@@ -23,7 +23,8 @@ def demo(
     console.print("1. Two independent ways to the posterior of one hidden Markov arm", style="bold")
 
     from tseetc.cli.results_view import print_results
-    from tseetc.model.settings import SLIDES_EPSILON, Model
+    from tseetc.model.conjugate import SLIDES_EPSILON
+    from tseetc.model.settings import Model
     from tseetc.plots.posterior import plot_posteriors
     from tseetc.plots.regret import regret_figure
     from tseetc.plots.style import save_figure

@@ -7,7 +7,17 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Option
 
 from tseetc.cli.log_options import LogOptions, LogPath
-from tseetc.cli.options import Json, Minimize, ModelOptions, Pool, Seed, command, split_names
+from tseetc.cli.options import (
+    Json,
+    Minimize,
+    ModelOptions,
+    Pool,
+    Seed,
+    command,
+    describe_reading,
+    reading_json,
+    split_names,
+)
 from tseetc.cli.output import console, print_json, print_table
 
 if TYPE_CHECKING:
@@ -50,16 +60,21 @@ def next_arm(
         log, model, pulls=pulls, available=split_names(available), at=at, minimize=minimize, **settings
     )
     if json:
-        print_json({"step": log.step, **asdict(advice, dict_factory=_with_iso_dates)})
+        print_json({**reading_json(log, model), **asdict(advice, dict_factory=_with_iso_dates)})
     else:
-        _print(advice, log.step)
+        _print(advice, describe_reading(log, model), minimize)
 
 
-def _print(advice: "Recommendation", step: str) -> None:
+def _print(advice: "Recommendation", reading: str, minimize: bool) -> None:
+    for doubt in advice.doubts:
+        console.print(f"Doubt: {doubt}", style="bold yellow")
     console.print(f"Pull {', '.join(advice.pull)}", style="bold")
-    console.print(f"Time: {advice.time}. Step: {step}.")
+    console.print(f"Time: {advice.time}. {reading}")
     pulled = set(advice.pull)
-    ranked = sorted(advice.arms.items(), key=lambda item: (item[0] not in pulled, -item[1].expected_reward))
+    ranked = sorted(
+        advice.arms.items(),
+        key=lambda item: (item[0] not in pulled, item[1].expected_reward * (1 if minimize else -1)),
+    )
     rows = [
         (
             name + ("" if arm.available else " (unavailable)"),
@@ -73,7 +88,7 @@ def _print(advice: "Recommendation", step: str) -> None:
     print_table(["Arm", "Expected reward", "90% interval", "Last seen", "Pulls"], rows)
     if len(ranked) > len(rows):
         console.print(f"{len(ranked) - len(rows):,} more arms are in --json.")
-    for note in advice.notes:
+    for note in advice.notes[len(advice.doubts) :]:
         console.print(f"Note: {note}")
 
 

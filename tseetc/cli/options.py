@@ -2,15 +2,17 @@
 
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass, is_dataclass
+from dataclasses import asdict, dataclass, is_dataclass, replace
 from functools import wraps
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
 from tseetc.errors import InputError
+from tseetc.naming import load_function
 
 if TYPE_CHECKING:
+    from tseetc.io.log import Log
     from tseetc.model.settings import Model
 
 Seed = Annotated[int, Option(min=0, help="Seed of every random choice.")]
@@ -41,24 +43,56 @@ class ModelOptions:
     action_dependent: Annotated[
         bool, _model_option("A pull changes how the arm moves.", "--action-dependent")
     ] = False
+    emission: Annotated[
+        str | None,
+        _model_option("categorical, normal, lognormal, poisson, or state.", show_default="categorical"),
+    ] = None
+    location: Annotated[
+        float | None, _model_option("A typical reward, or its logarithm.", show_default="the log's")
+    ] = None
+    scale: Annotated[
+        float | None, _model_option("How far rewards spread about it.", show_default="the log's")
+    ] = None
+    min_sd: Annotated[float | None, _model_option("The least standard deviation of a state.")] = None
+    model: Annotated[
+        str | None,
+        _model_option("Your own NumPyro function, which returns an Arm.", metavar="FILE.py:FUNCTION"),
+    ] = None
 
     def build(self, default: "Model | None" = None) -> "Model":
         """The default model, or this one, changed by the options that were given."""
-        from dataclasses import replace
-
         from tseetc.model.settings import Model
 
-        given: dict[str, Any] = {
-            "states": self.states,
-            "rewards": split_numbers("--rewards", self.rewards),
-            "epsilon": self.epsilon,
-            "transition_concentration": self.concentration,
-            "emission_concentration": self.concentration,
-            "action_dependent": self.action_dependent or None,
+        default, rewards = default or Model(), split_numbers("--rewards", self.rewards)
+        given = {
+            name: value for name, value in asdict(self).items() if value is not None and value is not False
         }
-        return replace(
-            default or Model(), **{name: value for name, value in given.items() if value is not None}
-        )
+        given.pop("rewards", None)
+        if spec := given.pop("model", None):
+            for name in given:
+                raise InputError(
+                    f"--model states the whole model, so --{name.replace('_', '-')} cannot go with it."
+                )
+            return Model.from_numpyro(load_function(spec, "model"), rewards)
+        if self.emission and self.emission.strip().lower() != default.emission:
+            default = Model(default.states, epsilon=default.epsilon, emission=self.emission)
+        if (concentration := given.pop("concentration", None)) is not None:
+            given["transition_concentration"] = concentration
+            given["emission_concentration"] = concentration if default.is_conjugate else None
+        return replace(default, **given, rewards=default.rewards if rewards is None else rewards)
+
+
+def describe_reading(log: "Log", model: "Model") -> str:
+    """How a log was understood: its step, and any bins or scale."""
+    from tseetc.model.scale import describe_scale
+
+    return " ".join(filter(None, [f"One step is {log.step}.", log.describe_bins(), describe_scale(model)]))
+
+
+def reading_json(log: "Log", model: "Model") -> dict[str, Any]:
+    """The same for ``--json``."""
+    scale = {name: getattr(model, name) for name in ("emission", "location", "scale", "min_sd")}
+    return {"step": log.step, "bins": log.bins, "bin_values": log.bin_values, **scale}
 
 
 def split_names(text: str | None) -> list[str] | None:

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from typer import Exit, Option
 
-from tseetc.cli.options import Json, ModelOptions, Pool, Seed, command, split_numbers
+from tseetc.cli.options import Json, Minimize, ModelOptions, Pool, Seed, command, split_numbers
 from tseetc.cli.output import messages, print_json
 from tseetc.cli.results_view import (
     FigureFormat,
@@ -38,7 +38,7 @@ def _work_option(help: str, *names: str, **settings: Any) -> Any:
 
 @command
 def run(
-    model: ModelOptions,
+    modelling: ModelOptions,
     problem: Annotated[str, Option(help="A TOML file, or paper, bayes, fatigue or channels.")] = "paper",
     agent: Annotated[list[str] | None, Option(help=_AGENT_HELP, show_default="all")] = None,
     horizon: Annotated[int | None, Option(help="Steps in a run.", show_default=str(_DEFAULT_HORIZON))] = None,
@@ -47,6 +47,7 @@ def run(
     pulls: Annotated[int | None, Option(help="Arms pulled a step.", show_default="the problem's")] = None,
     seed: Seed = 0,
     pool: Pool = False,
+    minimize: Minimize = False,
     workers: Annotated[int | None, _work_option("Processes to use.", show_default="every core")] = None,
     scheduler: Annotated[str | None, _work_option("Use a Dask cluster.", metavar="ADDRESS")] = None,
     output: Annotated[
@@ -64,7 +65,7 @@ def run(
 
     If it is interrupted, the same command resumes it. Runs of your own code need --resume too.
     """
-    from tseetc.model.catalogue import load_problem
+    from tseetc.problems.catalogue import load_problem
     from tseetc.simulation import experiment
 
     if horizons is None:
@@ -79,12 +80,14 @@ def run(
     try:
         with redirect_stdout(sys.stderr):  # a user's agent may print
             results = conduct(
-                loaded,
+                problem,
                 agent or None,
                 runs=runs,
                 seed=seed,
-                model=model.build(loaded.model),
+                pulls=pulls,
+                model=modelling.build(loaded.model),
                 pool=pool,
+                minimize=minimize,
                 workers=workers,
                 scheduler=scheduler,
                 output=output,

@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from tseetc import naming
 from tseetc.cli.checks import check_figure_name
-from tseetc.cli.options import Json, Seed
+from tseetc.cli.options import Json, Minimize, Seed
 from tseetc.cli.output import console, print_json, print_table
 from tseetc.errors import require_number
 from tseetc.io.kinds import FIGURE
@@ -29,11 +29,12 @@ def solve(
     tolerance: Annotated[float, Option(help="The gap to aim at, as a share of the reward range.")] = 1e-4,
     steps: Annotated[int | None, Option(min=10, help="The length of each of ten simulated runs.")] = None,
     plot: Annotated[Path | None, Option(help="Save the policy's regions or the index curves here.")] = None,
+    minimize: Minimize = False,
     seed: Seed = 0,
     json: Json = False,
 ) -> None:
     """Bound the optimal reward of a problem whose parameters are known."""
-    from tseetc.model.catalogue import load_fixed_problem
+    from tseetc.problems.catalogue import load_fixed_problem
 
     naming.check_name(planner, PLANNERS, "planner")
     require_number("--tolerance", tolerance, least=1e-9, most=1)
@@ -42,7 +43,7 @@ def solve(
     check_outputs((plot, FIGURE), inputs=[problem])
     from tseetc.simulation.solve import solve as solve_problem
 
-    solved = solve_problem(fixed, planner, tolerance=tolerance, steps=steps, seed=seed)
+    solved = solve_problem(fixed, planner, tolerance=tolerance, steps=steps, seed=seed, minimize=minimize)
     if json:
         print_json(_figures(solved))
     else:
@@ -79,15 +80,19 @@ def _figures(solved: "SolvedProblem") -> dict[str, Any]:
 
 def _print(solved: "SolvedProblem") -> None:
     problem = solved.problem
-    digits = _decimals((problem.rewards[-1] - problem.rewards[0]) * problem.pulls * solved.tolerance)
+    digits = _decimals(
+        (solved.table.reward_values[-1] - solved.table.reward_values[0]) * problem.pulls * solved.tolerance
+    )
 
     def simulated(earnings: "Earnings") -> tuple[str, str]:
         return f"{earnings.mean:,.{digits}f}", f"simulated, ± {earnings.error:.2g}"
 
     unit = 10**digits  # Bounds are rounded outwards, so that they stay bounds.
-    lower_basis = "simulated, 99.5% sure" if solved.lower_is_simulated else "proven"
+    upper_basis, lower_basis = ["proven", "simulated, 99.5% sure" if solved.lower_is_simulated else "proven"][
+        :: solved.sign
+    ]
     rows = [
-        ("Optimum, at most", f"{math.ceil(solved.gain_upper * unit) / unit:,.{digits}f}", "proven"),
+        ("Optimum, at most", f"{math.ceil(solved.gain_upper * unit) / unit:,.{digits}f}", upper_basis),
         ("Optimum, at least", f"{math.floor(solved.gain_lower * unit) / unit:,.{digits}f}", lower_basis),
         ("This policy", *simulated(solved.simulated)),
         ("Myopic rule", *simulated(solved.myopic)),

@@ -7,7 +7,7 @@ from typer import Argument, Exit, Option
 
 from tseetc.cli.checks import Report, check_figure_name, print_check
 from tseetc.cli.log_options import LogOptions
-from tseetc.cli.options import Json, ModelOptions, Pool, Seed, command, split_names
+from tseetc.cli.options import Json, ModelOptions, Pool, Seed, command, describe_reading, split_names
 from tseetc.cli.output import console, messages, print_json
 from tseetc.io.kinds import FIGURE, REPORT
 from tseetc.io.outputs import check_outputs
@@ -36,8 +36,9 @@ def validate(
 ) -> None:
     """Check that several backends give the same posterior on one log. Exits with 1 if they do not."""
     from tseetc.inference.names import check_backend
+    from tseetc.model.conjugate import SLIDES_EPSILON
     from tseetc.model.observations import histories, model_for
-    from tseetc.model.settings import SLIDES_EPSILON, Model
+    from tseetc.model.settings import Model
 
     names = None if backends is None else _split_backends(backends)
     if names is not None:
@@ -49,11 +50,17 @@ def validate(
     model = modelling.build(None if path else Model(epsilon=SLIDES_EPSILON))
     if path:
         log = reading.read(path)
-        histories(log, model_for(log, model))  # refuses an undeclared reward before JAX is loaded
+        model = model_for(log, model)
+        histories(log, model)  # refuses an undeclared reward before JAX is loaded
     else:
-        from tseetc.validation.datasets import example_log
+        from tseetc.model.scale import without_data
+        from tseetc.validation.datasets import example_log, log_from_prior
 
-        log = example_log(seed=seed)
+        log = (
+            example_log(seed=seed)
+            if model.is_conjugate
+            else log_from_prior(model := without_data(model), seed)
+        )
 
     from tseetc.validation.cross_check import cross_check
 
@@ -61,9 +68,7 @@ def validate(
     if as_json:
         print_json({"step": log.step} | check.to_dict())
     else:
-        source = (
-            f"One step is {log.step}." if path else f"The log is {log.size} simulated pulls of a sticky arm."
-        )
+        source = describe_reading(log, model) if path else f"The log is {log.size} simulated pulls."
         console.print(
             f"{source} In brackets: the distance from {check.reference}, in Monte Carlo standard errors."
         )

@@ -1,26 +1,33 @@
 """One arm's posterior, and what can be read from it."""
 
-from dataclasses import dataclass, field
-from functools import cache, cached_property
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from tseetc.errors import InputError
 from tseetc.inference.base import Draws
-from tseetc.inference.diagnostics import Diagnostics, diagnose
+from tseetc.inference.diagnostics import Diagnostics
 from tseetc.inference.moves import common_gap
+from tseetc.inference.parameters import Parameters, prior_variances
+from tseetc.io.log import listing
 from tseetc.model.arm import Arm
-from tseetc.model.filtering import belief_at, log_likelihood
+from tseetc.model.filtering import belief_at, filter_through, smooth_states
 from tseetc.model.history import History
 from tseetc.model.settings import Model
 
 INTERVAL = 0.9
 _MOSTLY_PRIOR_ABOVE = 0.5
+_WELL_KNOWN_BELOW = 0.1
+_REPEATED_ABOVE = 1.5
+_ROWS_AT_ONCE = 1_000_000
 _DRAWS_FOR_COUNTS = 512
 
 
-class Estimate(NamedTuple):
+class Credible(NamedTuple):
     """A posterior's centre and its central 90% interval."""
 
     value: NDArray[np.float64]
@@ -28,45 +35,20 @@ class Estimate(NamedTuple):
     upper: NDArray[np.float64]
 
     @staticmethod
-    def of(values: NDArray, median: bool = False) -> "Estimate":
+    def of(values: NDArray, median: bool = False) -> "Credible":
         """From values shaped ``[group, draw, ...]``, centred on their mean or their median."""
         quantiles = np.quantile(
             values, [(1 - INTERVAL) / 2, 0.5, (1 + INTERVAL) / 2], axis=(0, 1), method="nearest"
         )
-        return Estimate(quantiles[1] if median else values.mean((0, 1)), quantiles[0], quantiles[2])
+        return Credible(quantiles[1] if median else values.mean((0, 1)), quantiles[0], quantiles[2])
 
 
 class States(NamedTuple):
     """For each hidden state: its mean reward, the steps that it lasts at rest, and its probability now."""
 
-    pays: Estimate
-    lasts: Estimate
-    now: Estimate
-
-
-@dataclass(frozen=True, eq=False)
-class Matrices:
-    """The posterior of a transition and an emission, which pooled arms share."""
-
-    model: Model
-    history: History
-    raw: Draws
-
-    @cached_property
-    def draws(self) -> Arm:
-        return self.model.ordered(self.raw.arms)
-
-    @cached_property
-    def diagnostics(self) -> Diagnostics:
-        return diagnose(self.model, self.raw)
-
-    @cached_property
-    def prior_share(self) -> dict[str, float]:
-        """For each matrix that is not fixed, its posterior variance as a share of its prior variance."""
-        return {
-            name: float(getattr(self.draws, name).var((0, 1)).sum() / variance)
-            for name, variance in _prior_variance(self.model).items()
-        }
+    pays: Credible
+    lasts: Credible
+    now: Credible
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,26 +65,26 @@ class ArmFit:
     history: History = field(repr=False)
     time: int
     backend: str
-    matrices: Matrices = field(repr=False)
+    parameters: Parameters = field(repr=False)
     exact_forecast: NDArray[np.float64] | None = field(repr=False, default=None)
 
     @property
     def model(self) -> Model:
-        return self.matrices.model
+        return self.parameters.model
 
     @property
     def draws(self) -> Arm:
-        """Arms shaped ``[group, draw]``, their states in ascending order of reward where the prior allows."""
-        return self.matrices.draws
+        """Arms shaped ``[group, draw]``, under one numbering of their states."""
+        return self.parameters.draws
 
     @property
     def raw(self) -> Draws:
         """The backend's own answer, with the states as it labelled them."""
-        return self.matrices.raw
+        return self.parameters.raw
 
     @property
     def diagnostics(self) -> Diagnostics:
-        return self.matrices.diagnostics
+        return self.parameters.diagnostics
 
     @property
     def converged(self) -> bool:
@@ -119,18 +101,42 @@ class ArmFit:
 
     @cached_property
     def mean(self) -> Arm:
-        """The posterior mean of each matrix, from the draws."""
-        return self.draws.map(lambda part: part.mean((0, 1)))
+        """The posterior mean of each matrix. For a distribution, the emission is each state's mean reward."""
+        draws = self.draws if self.draws.is_finite else self.draws._replace(emission=self.draws.emission.mean)
+        return draws.map(lambda part: part.mean((0, 1)))
+
+    @property
+    def sites(self) -> Mapping[str, NDArray[np.float64]]:
+        """The draws ``[group, draw, ...]`` of the program's sample and deterministic sites, by name."""
+        return self.parameters.sites
 
     @cached_property
     def beliefs(self) -> NDArray[np.float64]:
         """Under each draw, the distribution of the state now."""
+        if not self.parameters.is_sound:
+            return np.full(self.draws.initial.shape, np.nan)
         return belief_at(self.draws, self.history, self.time)
+
+    @property
+    def expected_rewards(self) -> NDArray[np.float64]:
+        """Under each draw, the mean reward of a pull now."""
+        return np.vecdot(self.beliefs, self.draws.mean_rewards(self.model.rewards))
+
+    @property
+    def expected_reward(self) -> float:
+        """The posterior predictive mean of the reward now."""
+        if self.exact_forecast is None:
+            return float(self.expected_rewards.mean())
+        return float(self.exact_forecast @ self.model.reward_values)
 
     @property
     def forecasts(self) -> NDArray[np.float64]:
         """Under each draw, the probability of each reward now."""
-        return np.einsum("...s,...sk->...k", self.beliefs, self.draws.emission)
+        if not self.model.is_finite:
+            raise InputError(
+                f"The model {self.model.name} has no list of rewards to forecast. See expected_reward."
+            )
+        return np.vecmat(self.beliefs, self.draws.emission)
 
     @property
     def forecast(self) -> NDArray[np.float64]:
@@ -141,53 +147,74 @@ class ArmFit:
     def states(self) -> States:
         with np.errstate(divide="ignore"):
             lasts = 1 / (1 - np.diagonal(self.draws.transition, axis1=-2, axis2=-1))
-        pays = self.draws.emission @ self.model.reward_values
-        return States(Estimate.of(pays), Estimate.of(lasts, median=True), Estimate.of(self.beliefs))
+        pays = self.draws.mean_rewards(self.model.rewards)
+        return States(Credible.of(pays), Credible.of(lasts, median=True), Credible.of(self.beliefs))
 
     @cached_property
     def pseudo_counts(self) -> NDArray[np.float64]:
         """The slides' pseudo-counts: the posterior expected number of pulls that found the arm in each state.
 
-        Multiplying a state's emission row by ``exp(t)`` makes the log likelihood the cumulant function of
-        its visits, so their mean is the slope at 0.
+        Multiplying the move after a pull in a state by ``exp(t)`` makes the log likelihood the cumulant
+        function of its visits, so their mean is the slope at 0.
         """
-        states, tilt = self.model.states, 1e-6
-        flat = self.draws.map(lambda part: part.reshape(-1, *part.shape[2:]))
-        arms = flat.pick(slice(None, None, -(-len(flat.initial) // _DRAWS_FOR_COUNTS)))
+        states, tilt, arms = self.model.states, 1e-6, self.parameters.some_draws(_DRAWS_FOR_COUNTS)
         tilts = np.exp(np.multiply.outer([tilt, -tilt], np.eye(states)))[:, :, None, :, None]
         tilted = arms.map(lambda part: np.broadcast_to(part, (2, states, *part.shape)))
-        up, down = log_likelihood(tilted._replace(emission=tilted.emission * tilts), self.history).mean(-1)
-        return np.asarray((up - down) / (2 * tilt))
+        tilted = tilted._replace(transition_when_pulled=tilted.after_pull * tilts)
+        up, down = filter_through(tilted, self.history)[0].mean(-1)
+        with np.errstate(invalid="ignore"):
+            return np.asarray((up - down) / (2 * tilt))
 
     @property
     def mostly_prior(self) -> bool:
-        """Whether the data has removed less than half of the prior's variance, over all the matrices."""
-        shares = list(self.matrices.prior_share.values())
-        return bool(shares and np.mean(shares) > _MOSTLY_PRIOR_ABOVE)
+        """Whether most of the prior's variance is left in the parameters, and the reward is not well known."""
+        shares = list(self.parameters.prior_share.values())
+        if not (shares and np.mean(shares) > _MOSTLY_PRIOR_ABOVE):
+            return False
+        return bool(self.expected_rewards.var() > _WELL_KNOWN_BELOW * prior_variances(self.model)[1])
 
     @property
     def notes(self) -> list[str]:
         """What a reader should know before relying on this fit."""
         notes = [f"Not converged: {problem}." for problem in self.diagnostics.problems]
-        shares = self.matrices.prior_share
-        if not self.matrices.history.size:
+        shares = self.parameters.prior_share
+        if not self.parameters.history.size:
             return [*notes, "There are no observations: this is the prior alone."]
+        if self.parameters.presses_on_floor:
+            notes.append(
+                "The posterior presses on the floor: the data asks for probabilities below epsilon, so "
+                "epsilon decides these figures. Lower it, or leave it out."
+            )
         if self.mostly_prior:
             notes.append("The data says little: this is mostly the prior.")
-        if any(share > _MOSTLY_PRIOR_ABOVE for name, share in shares.items() if name != "emission"):
+        if any(
+            share > _MOSTLY_PRIOR_ABOVE for name, share in shares.items() if name.startswith("transition")
+        ):
             notes.append("The data says little about the transitions.")
-        if self.model.states > 1 and (factor := common_gap(self.matrices.history)) % 2 == 0:
+        if self.model.states > 1 and (factor := common_gap(self.parameters.history)) % 2 == 0:
             notes.append(
                 f"Every gap is a multiple of {factor} steps, so the data cannot tell sticky from flipping."
+            )
+        if stranded := self.parameters.sites_as_drawn:
+            notes.append(
+                f"The states switched labels between draws. The arm is aligned, but {listing(stranded)} are as "
+                "drawn, and may mix the states. A site in a plate named 'states' follows the arm."
+            )
+        if self.raw.copies > _REPEATED_ABOVE:
+            notes.append(
+                f"The backend repeats its draws, which are worth at most {self.min_ess or 0:,.0f} independent ones. "
+                "If they come from a chain, write its draws method, so that they are judged as one."
             )
         if self.backend == "slides":
             notes.append("This is Algorithm 1 as the slides print it, which is not the Bayes posterior.")
         return notes
 
+    def smoothed_states(self, draws: int = 256) -> NDArray[np.float64]:
+        """The posterior probability of each state at each observation, averaged over so many draws."""
+        arms, batch = self.parameters.some_draws(draws), max(_ROWS_AT_ONCE // max(self.history.size, 1), 1)
+        parts = (arms.pick(slice(start, start + batch)) for start in range(0, draws, batch))
+        return np.asarray(sum(smooth_states(part, self.history).sum(0) for part in parts)) / draws
 
-@cache
-def _prior_variance(model: Model) -> dict[str, float]:
-    """With the states ordered as in a posterior, which has no closed form."""
-    arms = model.ordered(model.prior.sample(np.random.default_rng(0), 4000))
-    free = [name for name, rows in model.prior.matrices.items() if rows.concentration.shape[1] > 1]
-    return {name: getattr(arms, name).var(0).sum() for name in free}
+    def numbered_like(self, other: "ArmFit") -> "ArmFit":
+        """This fit, with its draws aligned to another's states, so that the two can be compared."""
+        return replace(self, parameters=replace(self.parameters, given_numbering=other.parameters.numbering))

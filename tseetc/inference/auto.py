@@ -14,7 +14,7 @@ from tseetc.inference.exact.cost import estimate_cost
 from tseetc.inference.moves import unreachable_modes
 from tseetc.inference.names import as_backend
 from tseetc.inference.smc import SMC
-from tseetc.inference.target import dimension
+from tseetc.inference.unseen import Narrowed, Narrowing
 from tseetc.model.arm import Arm
 from tseetc.model.history import History
 from tseetc.model.settings import Model
@@ -56,16 +56,22 @@ class Auto(Backend[Delegated]):
 
     def candidates(self, model: Model, history: History) -> list[Backend[Any]]:
         """The backends to try, in order."""
+        narrowed = Narrowed.of(model, history)
+        suited = self._suited(narrowed.model, narrowed.history)
+        return suited if narrowed.seen is None else [Narrowing(backend) for backend in suited]
+
+    def _suited(self, model: Model, history: History) -> list[Backend[Any]]:
         if estimate_cost(model, history).seconds <= self.exact_seconds:
             return [Exact()]
-        if dimension(model) <= _SMC_UP_TO_PARAMETERS or unreachable_modes(model, history):
+        if model.prior.dimension <= _SMC_UP_TO_PARAMETERS or unreachable_modes(model, history):
             first = self.particles if history.size < _LONG_FROM_PULLS else min(self.particles, FEW_PARTICLES)
             return [SMC(first * factor) for factor in (1, 4, 16)]
         fallback = [SMC(4 * self.particles)] if history.size <= _SMC_AS_FALLBACK_UP_TO_PULLS else []
         return [as_backend("nuts"), *fallback]
 
     def init(self, model: Model) -> Delegated:
-        return Delegated(model, History.of(), Exact(), Exact().init(model))
+        backend = self.candidates(model, History.of())[0]
+        return Delegated(model, History.of(), backend, backend.init(model))
 
     def update(self, rng: np.random.Generator, posterior: Delegated, history: History) -> Delegated:
         model, backend = posterior.model, self.candidates(posterior.model, history)[0]
@@ -86,6 +92,9 @@ class Auto(Backend[Delegated]):
 
     def exact_forecast(self, posterior: Delegated, time: int) -> NDArray[np.float64] | None:
         return posterior.backend.exact_forecast(posterior.posterior, time)
+
+    def renew(self, rng: np.random.Generator, posterior: Delegated, history: History) -> Delegated:
+        return posterior._replace(posterior=posterior.backend.renew(rng, posterior.posterior, history))
 
     def converged(self, posterior: Delegated) -> bool:
         return posterior.backend.converged(posterior.posterior)

@@ -7,11 +7,15 @@ from typing import ClassVar, Generic, Literal, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from tseetc.errors import InputError
 from tseetc.model.arm import Arm
 from tseetc.model.history import History
 from tseetc.model.settings import Model
 
 Posterior = TypeVar("Posterior")
+Kind = Literal["independent", "chains", "populations"]
+
+RULED_OUT_DOUBT = "no parameters were found under which the model can show this history"
 
 
 class Draws(NamedTuple):
@@ -26,15 +30,19 @@ class Draws(NamedTuple):
         statistics: The sampler's own figures, each ``[group, draw]``, under ArviZ's names.
         doubts: Reasons not to trust the draws, other than those that diagnostics will find in them.
         source: The backend that made them, where one backend hands the work to another.
+        latent: The program's latent values behind each draw, along one last axis, where the backend has them.
+        copies: How many times a draw stands among independent ones, on average over the draws.
     """
 
     arms: Arm
-    kind: Literal["independent", "chains", "populations"] = "independent"
+    kind: Kind = "independent"
     log_evidence: float | None = None
     log_evidence_error: float = 0.0
     statistics: Mapping[str, NDArray] = {}
     doubts: tuple[str, ...] = ()
     source: str = ""
+    latent: Mapping[str, NDArray] | None = None
+    copies: float = 1.0
 
 
 class Backend(ABC, Generic[Posterior]):
@@ -64,9 +72,16 @@ class Backend(ABC, Generic[Posterior]):
         """Arms from the posterior, along one leading axis."""
 
     def draws(self, rng: np.random.Generator, posterior: Posterior) -> Draws:
-        """The answer that ``fit`` reports. By default, ``sample`` is trusted to draw independently."""
+        """The answer that ``fit`` reports. By default, ``sample`` is taken to draw independently,
+        except that a draw which it repeats counts once."""
         arms = self.sample(rng, posterior, 4000)
-        return Draws(arms.map(lambda part: np.reshape(part, (4, 1000, *np.shape(part)[1:]))))
+        if not isinstance(arms, Arm) or np.shape(arms.transition)[:-2] != (4000,):
+            raise InputError(f"{self.name}: sample must return an Arm with as many draws as were asked for.")
+        parts = [*arms.moves.values(), arms.emission if arms.is_finite else arms.emission.mean]
+        rows = np.ascontiguousarray(np.hstack([np.reshape(part, (4000, -1)) for part in parts]))
+        counts = np.unique(rows.view(f"V{rows[0].nbytes}"), return_counts=True)[1]
+        grouped = arms.map(lambda part: np.reshape(part, (4, 1000, *np.shape(part)[1:])))
+        return Draws(grouped, copies=float(counts @ counts / 4000))
 
     def exact_forecast(self, posterior: Posterior, time: int) -> NDArray[np.float64] | None:
         """The probability of each reward at a later time, where it is known without Monte Carlo error."""
@@ -76,5 +91,17 @@ class Backend(ABC, Generic[Posterior]):
         """Whether an agent can trust this posterior. Runs count the fits that it cannot."""
         return True
 
+    def renew(self, rng: np.random.Generator, posterior: Posterior, history: History) -> Posterior:
+        """The same posterior with more effort, which an agent asks for where it has not converged."""
+        return posterior
+
     def check_reach(self, model: Model, history: History) -> None:
         """Raise ``LimitError`` if some outcomes at this history's times would be more than it can take."""
+
+    def require_plain(self, history: History) -> None:
+        """Refuse what a backend that counts one pull a step cannot take."""
+        if not history.is_plain:
+            raise InputError(
+                f"The backend {self.name} takes one pull a step, each with a reward: no repeats, and no "
+                "observations at rest. Use smc or nuts."
+            )

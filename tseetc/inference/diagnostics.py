@@ -1,5 +1,6 @@
 """Monte Carlo error and convergence, for values shaped ``[group, draw, ...]``."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -7,6 +8,7 @@ from numpy.typing import NDArray
 
 from tseetc.inference.base import Draws
 from tseetc.model.arm import Arm
+from tseetc.model.labels import ordered
 from tseetc.model.settings import Model
 
 MAX_R_HAT = 1.01
@@ -30,19 +32,48 @@ class Diagnostics(NamedTuple):
         return float(sizes.min()) if sizes.size and np.isfinite(sizes).all() else None
 
 
-def free_parameters(arms: Arm) -> dict[str, NDArray[np.float64]]:
-    """The draws of each matrix entry, by a name such as ``emission[0, 1]``, but for those fixed at 1."""
+def parts_of(arms: Arm) -> dict[str, NDArray[np.float64]]:
+    """An arm's arrays by name. A distribution is there by each state's ``reward_mean`` and ``reward_sd``."""
+    emission = (
+        {"emission": arms.emission}
+        if arms.is_finite
+        else {"reward_mean": arms.emission.mean, "reward_sd": arms.emission.sd}
+    )
+    transition, *pulled = arms.moves.items()
+    return dict([transition, *emission.items(), *pulled, ("initial", arms.initial)])
+
+
+def free_parameters(model: Model, arms: Arm) -> dict[str, NDArray[np.float64]]:
+    """The draws of each entry that the model does not fix, by a name such as ``emission[0, 1]``."""
+    found = {}
+    for name, values in parts_of(arms).items():
+        free, leading = free_entries(model)[name], tuple(range(arms.initial.ndim - 1))
+        if free.any() and not free.all():
+            free = np.ptp(values, axis=leading) > 1e-12  # Relabelling may have moved the fixed entries.
+        found |= {f"{name}{index.tolist()}": values[..., *index] for index in np.argwhere(free)}
+    return found
+
+
+@lru_cache(maxsize=64)
+def free_entries(model: Model) -> dict[str, NDArray[np.bool_]]:
+    """For each part of an arm, which of its entries vary under the prior."""
+    if model.is_conjugate:
+        rows = {name: each.concentration.shape for name, each in model.conjugate.matrices.items()}
+        return {name: np.full(shape, shape[1] > 1) for name, shape in rows.items()} | {
+            "initial": np.array(False)
+        }
+    typical = parts_of(model.prior.typical[1]).items()
     return {
-        f"{name}[{row}, {column}]": matrix[..., row, column]
-        for name, matrix in arms._asdict().items()
-        if name != "initial" and matrix is not None and matrix.shape[-1] > 1
-        for row, column in np.ndindex(matrix.shape[-2:])
+        name: np.isfinite(part).all(0) & ~np.isclose(part, part[0], 1e-9, 0).all(0) for name, part in typical
     }
 
 
-def diagnose(model: Model, draws: Draws) -> Diagnostics:
-    """Judge draws, with their states ordered: ArviZ's R-hat and bulk and tail ESS, and divergences."""
-    parameters = list(free_parameters(model.ordered(draws.arms)).values())
+def diagnose(model: Model, draws: Draws, arms: Arm | None = None) -> Diagnostics:
+    """Judge draws by ArviZ's R-hat and bulk and tail ESS, and by divergences.
+
+    ``arms`` are the draws under one numbering of their states, where that is at hand.
+    """
+    parameters = list(free_parameters(model, arms or ordered(model, draws.arms)).values())
     values = np.stack(parameters, axis=-1) if parameters else np.zeros((*draws.arms.initial.shape[:2], 0))
     groups, length, count = values.shape
     unknown = np.full(count, np.nan)
@@ -54,14 +85,15 @@ def diagnose(model: Model, draws: Draws) -> Diagnostics:
     problems = list(draws.doubts)
     if not count:
         r_hat = bulk = tail = unknown
+        problems += ["the draws do not vary"] * any(free.any() for free in free_entries(model).values())
     elif draws.kind == "chains":
         r_hat, bulk, tail = _chain_diagnostics(values)
         if not np.all(r_hat <= MAX_R_HAT):
             problems.append(f"R-hat is {r_hat.max():.3f}, not at most {MAX_R_HAT}")
     else:
-        r_hat, bulk = unknown, effective_size(values, draws.kind)
+        r_hat, bulk = unknown, effective_size(values, draws.kind, draws.copies)
         edges = np.quantile(values, _TAILS, (0, 1))
-        tail = np.stack([effective_size(values <= edge, draws.kind) for edge in edges]).min(0)
+        tail = np.stack([effective_size(values <= edge, draws.kind, draws.copies) for edge in edges]).min(0)
     smallest = float(np.append(bulk, tail).min(initial=np.inf))
     if not smallest >= MIN_EFFECTIVE_SIZE:
         problems.append(f"the ESS is {smallest:.0f}, not at least {MIN_EFFECTIVE_SIZE}")
@@ -72,12 +104,12 @@ def diagnose(model: Model, draws: Draws) -> Diagnostics:
     return Diagnostics(r_hat, bulk, tail, tuple(problems))
 
 
-def effective_size(values: NDArray, kind: str) -> NDArray[np.float64]:
+def effective_size(values: NDArray, kind: str, copies: float = 1.0) -> NDArray[np.float64]:
     """How many independent draws would estimate the mean as well."""
     values = np.asarray(values, float)
     total = float(values.shape[0] * values.shape[1])
     if kind == "independent":
-        return np.full(values.shape[2:], total)
+        return np.full(values.shape[2:], total / copies)
     if kind == "chains":
         from arviz_stats.base import array_stats
 
@@ -88,11 +120,11 @@ def effective_size(values: NDArray, kind: str) -> NDArray[np.float64]:
     return sizes.clip(max=total)
 
 
-def standard_error(values: NDArray, kind: str) -> NDArray[np.float64]:
+def standard_error(values: NDArray, kind: str, copies: float = 1.0) -> NDArray[np.float64]:
     """The Monte Carlo standard error of the mean. Particles are no chain: theirs is from the populations."""
     values = np.asarray(values, float)
     if kind != "populations":
-        return np.asarray(values.std((0, 1)) / np.sqrt(effective_size(values, kind)))
+        return np.asarray(values.std((0, 1)) / np.sqrt(effective_size(values, kind, copies)))
     if len(values) < 2:
         return np.full(values.shape[2:], np.nan)
     return np.asarray(values.mean(1).std(0, ddof=1) / np.sqrt(len(values)))

@@ -1,7 +1,7 @@
 """From a log to the posterior of each of its arms."""
 
 import io
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,10 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tseetc.errors import InputError, LimitError, require_count
-from tseetc.inference.arm_fit import ArmFit, Matrices
+from tseetc.inference.arm_fit import ArmFit
 from tseetc.inference.auto import FEW_PARTICLES, Auto
 from tseetc.inference.base import Backend
 from tseetc.inference.names import as_backend
+from tseetc.inference.parameters import Parameters
 from tseetc.io.kinds import FIT
 from tseetc.io.log import Log
 from tseetc.io.outputs import write_output
@@ -28,7 +29,7 @@ if TYPE_CHECKING:
     import pandas
     import xarray
 
-_MANY_ARMS = 32
+MANY_ARMS = 32
 _MOST_PROCESSES = 8  # Each holds its own JAX.
 _AUTO_FOR_MANY_ARMS = Auto(exact_seconds=0.05, particles=FEW_PARTICLES)
 
@@ -54,17 +55,29 @@ class Fit:
         """For each arm, the probability of each reward one step after the log's last time."""
         return {name: arm.forecast for name, arm in self.arms.items()}
 
+    def expected_rewards(self) -> dict[str, float]:
+        """For each arm, the mean reward one step after the log's last time."""
+        return {name: arm.expected_reward for name, arm in self.arms.items()}
+
     def summary(self) -> "pandas.DataFrame":
         """A row for each arm and matrix entry: mean, spread, 90% interval and diagnostics."""
-        from tseetc.inference.labelled import summary
+        from tseetc.inference.summary import summary
 
         return summary(self.distinct)
 
-    def to_arviz(self, ordered: bool = True) -> "xarray.DataTree":
-        """The draws, sampler statistics and data. ``ordered=False`` keeps the sampler's own labels."""
-        from tseetc.inference.labelled import data_tree
+    def to_arviz(self, ordered: bool = True, include: Iterable[str] = (), seed: int = 0) -> "xarray.DataTree":
+        """The draws, sampler statistics and data, as ArviZ reads them.
 
-        return data_tree(self.distinct, self.arms, ordered)
+        Args:
+            ordered: False keeps the sampler's own numbering of the states.
+            include: Any of ``prior``, ``posterior_predictive``, ``log_prior``, ``hidden_states``,
+                ``log_likelihood`` (a term for each arm of a pooled fit) and ``sensitivity`` (the log prior
+                and the total log likelihood, for power-scaling).
+            seed: Of the prior and predictive draws.
+        """
+        from tseetc.inference.data_tree import TreeBuilder
+
+        return TreeBuilder(self.distinct, self.arms, ordered, seed).build(include)
 
     def save(self, path: str | Path) -> None:
         """Write ``to_arviz()`` as netCDF, whole or not at all. It replaces only another fit."""
@@ -107,7 +120,7 @@ def fit_histories(
         raise InputError("The log has no arms. Name them with --arms.")
     now = 1 + (max(int(each.times.max(initial=-1)) for each in histories.values()) if end is None else end)
     evidence = {"": History.pool(list(histories.values()))} if pool else histories
-    engine = as_backend(_AUTO_FOR_MANY_ARMS if backend == "auto" and len(evidence) > _MANY_ARMS else backend)
+    engine = as_backend(_AUTO_FOR_MANY_ARMS if backend == "auto" and len(evidence) > MANY_ARMS else backend)
 
     # Longest first: the cores finish together, and a refusal comes before any long wait.
     names = sorted(evidence, key=lambda name: -(evidence[name].rests + 1.0).sum())
@@ -116,7 +129,7 @@ def fit_histories(
         fits = _fit_arms(tasks, engine, advance)
     if pool:
         fits = {
-            name: ArmFit(name, own, now, fits[""].backend, fits[""].matrices)
+            name: ArmFit(name, own, now, fits[""].backend, fits[""].parameters)
             for name, own in histories.items()
         }
     return Fit(model, {name: fits[name] for name in histories}, pool)
@@ -140,9 +153,11 @@ class _FitArm:
             posterior = engine.update(rng, engine.init(self.model), self.history)
         except LimitError as error:
             raise LimitError(f"Arm {name}: {error}" if name else str(error)) from None
-        matrices = Matrices(self.model, self.history, engine.draws(rng, posterior))
+        parameters = Parameters(self.model, self.history, engine.draws(rng, posterior))
         forecast = None if self.pooled else engine.exact_forecast(posterior, self.now)
-        return ArmFit(name, self.history, self.now, matrices.raw.source or engine.name, matrices, forecast)
+        return ArmFit(
+            name, self.history, self.now, parameters.raw.source or engine.name, parameters, forecast
+        )
 
     def __str__(self) -> str:
         return f"arm {self.name}"
@@ -161,8 +176,9 @@ def _fit_arms(
     def run_here(task: _FitArm) -> None:
         finish(task, task())
 
-    built_in = type(engine).__module__.startswith("tseetc.")  # so it can be sent to a process
-    if engine.concurrent and built_in and len(tasks) > _MANY_ARMS:
+    # A user's code may not be sendable to a process, which would also compile it again for each arm.
+    built_in = type(engine).__module__.startswith("tseetc.") and tasks[0].model.program is None
+    if engine.concurrent and built_in and len(tasks) > MANY_ARMS:
         run_locally(tasks, finish, min(process_count(), _MOST_PROCESSES), run_here)
     else:
         list((map_threads if engine.concurrent else map)(run_here, tasks))

@@ -6,7 +6,7 @@ their counts, so those are drawn by splitting each product's count between its t
 
 import itertools
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import jax
@@ -19,15 +19,17 @@ from numpy.typing import NDArray
 from tseetc.compiling import in_float64, single_kernel
 from tseetc.inference import moves
 from tseetc.inference.base import Draws
-from tseetc.inference.chains import MarkovChainBackend
-from tseetc.inference.student import Mixture
-from tseetc.inference.target import Points, Target, arms_of, draws_first, pack_in_order
+from tseetc.inference.chains import Chains, MarkovChainBackend
+from tseetc.inference.student import StudentMixture
+from tseetc.inference.target import Points, Target
 from tseetc.model.arm import Arm
-from tseetc.model.blocks import FIRST_PULL, REST, Blocks
+from tseetc.model.blocks import FIRST_PULL, REST, Blocks, encode
+from tseetc.model.conjugate import log_dirichlet
 from tseetc.model.history import History
 from tseetc.model.likelihood import forward
 from tseetc.model.predictive import choose
-from tseetc.model.prior import log_dirichlet
+from tseetc.model.program import Values
+from tseetc.model.settings import Model
 
 _PROPOSAL_PARTS = 3
 
@@ -44,13 +46,21 @@ class Gibbs(MarkovChainBackend):
     chains: int = 8
     warmup: int = 300
 
+    def init(self, model: Model) -> Chains:
+        _ = model.conjugate  # refuses any other model
+        return super().init(model)
+
+    def update(self, rng: np.random.Generator, posterior: Chains, history: History) -> Chains:
+        self.require_plain(history)
+        return super().update(rng, posterior, history)
+
     def run(
-        self, rng: np.random.Generator, target: Target, start: Points, history: History, attempt: int
+        self, rng: np.random.Generator, model: Model, starts: Values, history: History, attempt: int
     ) -> Draws:
-        model, points, thinning = target.model, start, 3**attempt
-        target = replace(target, ordered=True)
-        assert target.settled is not None
-        levels = _levels(target.settled, FIRST_PULL + len(model.reward_values))
+        blocks, thinning = encode(history, model.states, model.reward_count), 3**attempt
+        target = Target(model, [blocks])
+        points = target.evaluate(*target.locate(starts, self.chains))
+        levels = _levels(blocks, FIRST_PULL + len(model.reward_values))
         jumps = moves.jumps_for(model, history)
         warmup = self.warmup * thinning
 
@@ -60,16 +70,16 @@ class Gibbs(MarkovChainBackend):
             points = _sweep(rng, target, points, levels)
             points = moves.metropolis(rng, target, points, propose(rng, points))
             for jump in jumps:
-                points = moves.metropolis(rng, target, points, jump(rng, model, points))
+                points = moves.metropolis(rng, target, points, jump(rng, target, points))
             return points
 
         # Proposals follow the later part of all the chains' warm-up, and are fixed from then on.
-        trail = np.repeat(start.position[None, :, None], warmup + 1, axis=2)
+        trail = np.repeat(points.position[None, :, None], warmup + 1, axis=2)
         for sweep in range(1, warmup + 1):
-            guides = trail[:, :, sweep // 3 : sweep].reshape(1, len(start.position), -1)
+            guides = trail[:, :, sweep // 3 : sweep].reshape(1, len(points.position), -1)
             points = iterate(points, partial(moves.difference_step, guides=guides))
             trail[0, :, sweep] = points.position
-        fitted = Mixture.fit(rng, guides, min(_PROPOSAL_PARTS, guides.shape[-1])).propose
+        fitted = StudentMixture.fit(rng, guides, min(_PROPOSAL_PARTS, guides.shape[-1])).propose
         step: Callable = partial(moves.difference_step, guides=guides)
         proposals = itertools.cycle([fitted, fitted, step])
         kept = []
@@ -78,24 +88,25 @@ class Gibbs(MarkovChainBackend):
                 points = iterate(points, next(proposals))
             kept.append(points)
         draws = Points(*(np.stack(parts, axis=-1) for parts in zip(*kept, strict=True)))
-        arms = arms_of(model, *(part.reshape(len(part), -1) for part in (draws.position, draws.labels)))
-        return Draws(
-            draws_first(arms, self.chains, -1), "chains", statistics={"lp": target.log_density(draws)}
-        )
+        found = target.draws(*(part.reshape(len(part), -1) for part in draws[:2]), self.chains, "chains")
+        return found._replace(statistics={"lp": target.log_density(draws)})
 
 
 def _sweep(rng: np.random.Generator, target: Target, points: Points, levels: list[NDArray]) -> Points:
     model, chains = target.model, points.labels.shape[1]
     assert target.settled is not None
-    arms = draws_first(arms_of(model, points.position, points.labels), chains)
-    counts = _path_counts(rng, arms, target.settled, levels)
+    latent = target.latent(points.position, points.labels)
+    arms = model.conjugate.shift({
+        name: np.exp(np.moveaxis(latent[f"{name}_unshifted"], -1, 0)) for name in model.conjugate.matrices
+    })  # fmt: skip
+    counts = _path_counts(rng, arms, target.settled[0], levels)
     logs = {}
-    for name, rows in model.prior.matrices.items():
+    for name, rows in model.conjugate.matrices.items():
         # Counts are not conjugate under the shift: only those that did not come from the floor are.
         from_dirichlet = 1 - rows.floor / np.maximum(getattr(arms, name), 1e-300)
         informative = rng.binomial(counts[name], from_dirichlet)
-        logs[name] = np.moveaxis(log_dirichlet(rng, rows.concentration + informative), 0, -1)
-    return target.evaluate(*pack_in_order(model, logs))
+        logs[f"{name}_unshifted"] = np.moveaxis(log_dirichlet(rng, rows.concentration + informative), 0, -1)
+    return target.evaluate(*target.locate(logs, chains))
 
 
 def _path_counts(

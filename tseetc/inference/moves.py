@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tseetc.inference.target import Points, Target, pack, unpack
+from tseetc.inference.target import Points, Target
 from tseetc.model.history import History
 from tseetc.model.settings import Model
 
@@ -18,7 +18,7 @@ class Proposal(NamedTuple):
     """The log of the chance of proposing the way back, over that of proposing the way there."""
 
 
-Jump = Callable[[np.random.Generator, Model, Points], Proposal]
+Jump = Callable[[np.random.Generator, Target, Points], Proposal]
 
 
 def metropolis(rng: np.random.Generator, target: Target, points: Points, proposal: Proposal) -> Points:
@@ -52,37 +52,42 @@ def ungrouped(position: NDArray) -> NDArray[np.float64]:
 
 def jumps_for(model: Model, history: History) -> list[Jump]:
     """The jumps between modes that this posterior needs, since small steps would not find them."""
-    jumps: list[Jump] = [] if model.exchangeable else [shuffle_labels]
-    gaps = _gaps(history)
-    if model.states == 2 and np.any(gaps % 2 == 0) and np.isin(gaps, (1, 3)).sum() < 50:
+    prior, gaps = model.prior, _gaps(history)
+    jumps: list[Jump] = [shuffle_labels] if Target(model).sorted_site and not prior.exchangeable else []
+    if _flippable(model) and np.any(gaps % 2 == 0) and np.isin(gaps, (1, 3)).sum() < 50:
         jumps.append(flip_stickiness)
     return jumps
 
 
-def shuffle_labels(rng: np.random.Generator, model: Model, points: Points) -> Proposal:
+def shuffle_labels(rng: np.random.Generator, target: Target, points: Points) -> Proposal:
     """Another labelling: a mode of its own weight, under a prior that tells the states apart."""
     return Proposal(points.position, rng.permuted(points.labels, axis=0))
 
 
-def flip_stickiness(rng: np.random.Generator, model: Model, points: Points) -> Proposal:
-    """For two states, half the time: the transition that has the same square and the opposite memory."""
-    rows, log_correction = unpack(model, points.position)
-    logs = dict(rows)
-    flips = rng.random(len(log_correction)) < 0.5
-    for name in logs.keys() - {"emission"}:
-        # With two states, a labelling is its own inverse.
-        floor = model.prior.matrices[name].floor[points.labels, 0]
-        leaves = floor + (1 - 2 * floor) * np.exp(logs[name][[0, 1], [1, 0]])
+def flip_stickiness(rng: np.random.Generator, target: Target, points: Points) -> Proposal:
+    """For two states, half the time: the rows that have the same square and the opposite memory."""
+    coordinates, count = target.coordinates, points.labels.shape[1]
+    rows, log_volume = coordinates.unpack(points.position)
+    latent, flips, log_correction = dict(rows), rng.random(count) < 0.5, np.zeros(count)
+    for name in _flippable(target.model):
+        leaves = np.exp(latent[name][[0, 1], [1, 0]])
         stretch = 2 / np.maximum(leaves.sum(0), 1e-300) - 1
-        unshifted = (leaves * stretch - floor) / (1 - 2 * floor)
-        flips &= ((unshifted > 0) & (unshifted < 1)).all(0)
-        unshifted = np.where(flips, unshifted, 0.5)
-        flipped = np.log([[1 - unshifted[0], unshifted[0]], [unshifted[1], 1 - unshifted[1]]])
-        log_correction += np.log(np.where(flips, stretch, 1)) + (logs[name] - flipped).sum((0, 1))
-        logs[name] = flipped
-    position = pack(model, logs)
-    log_correction -= unpack(model, position)[1]
+        flips &= ((leaves * stretch > 0) & (leaves * stretch < 1)).all(0)
+        leaves = np.where(flips, leaves * stretch, 0.5)
+        flipped = np.log([[1 - leaves[0], leaves[0]], [leaves[1], 1 - leaves[1]]])
+        log_correction += np.log(np.where(flips, stretch, 1)) + (latent[name] - flipped).sum((0, 1))
+        latent[name] = flipped
+    position = coordinates.pack(latent, count)
+    log_correction += log_volume - coordinates.unpack(position)[1]
     return Proposal(np.where(flips, position, points.position), points.labels, flips * log_correction)
+
+
+def _flippable(model: Model) -> list[str]:
+    """The sites that are the rows of a move between two states."""
+    sites, of_emission = model.prior.sampled.items(), model.prior.shapes_emission
+    return [
+        name for name, site in sites if site.is_simplex and site.shape == (2, 2) and name not in of_emission
+    ]
 
 
 def common_gap(history: History) -> int:
@@ -100,4 +105,5 @@ def unreachable_modes(model: Model, history: History) -> tuple[str, ...]:
 
 
 def _gaps(history: History) -> NDArray[np.int64]:
-    return np.delete(np.diff(history.times), history.restarts - 1)
+    gaps = np.delete(np.diff(history.times), history.restarts - 1)
+    return gaps[gaps > 0]

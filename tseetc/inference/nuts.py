@@ -1,12 +1,10 @@
-"""NumPyro's No-U-Turn sampler on the model of ``hidden_markov_arm``, with a dense mass matrix.
+"""NumPyro's No-U-Turn sampler on a model's program, with the hidden states summed out and a dense mass matrix.
 
-The sampler is compiled whole, with the data and the prior as arguments, so one compilation serves every
-history of a similar size. Where the posterior has modes that it cannot cross, jumps come between its steps.
+Steps are compiled in strides. Between them, warm-up estimates the mass matrix, and jumps cross between modes.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -15,24 +13,45 @@ from jax import lax
 from jaxtyping import Array
 from numpy.typing import NDArray
 from numpyro.infer.hmc import HMCState, hmc
-from numpyro.infer.hmc_util import welford_covariance
-from numpyro.infer.util import potential_energy
+from numpyro.infer.hmc_util import build_adaptation_schedule, dual_averaging
 
-from tseetc.compiling import in_float64
+from tseetc.compiling import in_float64, put
 from tseetc.errors import require_number
 from tseetc.inference import moves
 from tseetc.inference.base import Draws
 from tseetc.inference.chains import MarkovChainBackend
-from tseetc.inference.target import Points, Target, arms_of, draws_first, pack, split_rows, unpack
-from tseetc.model.blocks import Blocks
+from tseetc.inference.potential import Potential
+from tseetc.inference.target import Target, pieces_of
 from tseetc.model.history import History
-from tseetc.model.numpyro_model import hidden_markov_arm
-from tseetc.model.prior import Prior, ShiftedRows
+from tseetc.model.program import Values
 from tseetc.model.settings import Model
 from tseetc.parallel import map_threads
 
 _STEPS_A_CALL = 250
 _STEPS_BETWEEN_JUMPS = 2
+_FIRST_STEP_SIZE = 0.1
+
+Trace = dict[str, NDArray]
+
+
+class Tuning(NamedTuple):
+    """How a chain moves during one window.
+
+    Attributes:
+        averaging: The state of NumPyro's dual averaging of the log step size.
+        accept: The acceptance rate that it aims at.
+        adapts: Whether it goes on. If not, steps have its average size.
+    """
+
+    inverse_mass: NDArray[np.float64]
+    averaging: Any
+    accept: float
+    adapts: bool
+
+    def restarted(self, step_size: float) -> "Tuning":
+        """Search for the step size afresh, from this one and leaning towards larger ones."""
+        start = np.log(step_size)
+        return self._replace(averaging=(start, start, np.float64(0), np.int64(0), start + np.log(10)))
 
 
 @dataclass(frozen=True)
@@ -50,73 +69,77 @@ class NUTS(MarkovChainBackend):
         require_number("target_accept", self.target_accept, most=1, strict=True)
 
     def run(
-        self, rng: np.random.Generator, target: Target, start: Points, history: History, attempt: int
+        self, rng: np.random.Generator, model: Model, starts: Values, history: History, attempt: int
     ) -> Draws:
-        jumps = moves.jumps_for(target.model, history)
+        jumps, potential = moves.jumps_for(model, history), Potential.of(model, history)
+        target = Target(model, pieces_of(model, history) if jumps else None, sticks=True)
+        positions, labels = target.locate(starts, self.chains)
 
-        def chain(each: tuple[int, np.random.Generator]) -> dict[str, NDArray]:
-            return self._chain(each[1], target, start.take(np.array([each[0]])), jumps, attempt)
+        def chain(each: tuple[int, np.random.Generator]) -> Trace:
+            index, rng = each
+            return self._sample(
+                _Chain(rng, target, potential, jumps, positions[:, index], labels[:, index]), attempt
+            )
 
         chains = list(map_threads(chain, enumerate(rng.spawn(self.chains))))
         statistics = {name: np.stack([chain[name] for chain in chains]) for name in chains[0]}
-        sticks, labels = (np.concatenate(statistics.pop(name)).T for name in ("sticks", "labels"))
-        arms = arms_of(target.model, _from_sticks(target.model, sticks), labels)
-        return Draws(draws_first(arms, self.chains, -1), "chains", statistics=statistics)
+        positions, labels = (np.concatenate(statistics.pop(name)).T for name in ("position", "labels"))
+        return target.draws(positions, labels, self.chains, "chains")._replace(statistics=statistics)
 
-    @in_float64
-    def _chain(
-        self, rng: np.random.Generator, target: Target, point: Points, jumps: list[moves.Jump], attempt: int
-    ) -> dict[str, NDArray]:
-        model, total = target.model, self.warmup + (self.draws_per_chain << attempt)
+    def _sample(self, chain: "_Chain", attempt: int) -> Trace:
+        """Warm up in Stan's windows, of which all but the first and last estimate the mass matrix. Then draw."""
         accept = 1 - (1 - self.target_accept) / 5**attempt
-        sticks = _to_sticks(model, point.position)[:, 0]
-        state = _first_state(rng.integers(2**32, size=2, dtype=np.uint32), sticks, self.warmup)
-        stride = _STEPS_BETWEEN_JUMPS if jumps else _STEPS_A_CALL
-        pieces = []
-        for done in range(0, total, stride):
-            steps, prior = min(stride, total - done), _as_seen_by(model.prior, point.labels[:, 0])
-            state, trace = _advance(
-                state._replace(z=sticks), prior, target.settled, accept, steps, self.warmup
-            )
-            pieces.append({name: np.asarray(values)[:steps] for name, values in trace.items()})
-            pieces[-1]["labels"] = np.tile(point.labels.T, (steps, 1))
-            sticks = pieces[-1]["sticks"][-1]
-            if jumps:
-                point = target.evaluate(_from_sticks(model, sticks[:, None]), point.labels)
-                for jump in jumps:
-                    point = moves.metropolis(rng, target, point, jump(rng, model, point))
-                sticks = _to_sticks(model, point.position)[:, 0]
-        return {name: np.concatenate([piece[name] for piece in pieces])[self.warmup :] for name in pieces[0]}
+        tuning = Tuning(np.eye(len(chain.position)), None, accept, True).restarted(_FIRST_STEP_SIZE)
+        windows = build_adaptation_schedule(self.warmup)
+        for index, window in enumerate(windows):
+            tuning, trace = chain.advance(tuning, window.end - window.start + 1)
+            if 0 < index < len(windows) - 1:
+                tuning = tuning._replace(inverse_mass=_shrunk_covariance(trace["position"]))
+                tuning = tuning.restarted(trace["step_size"][-1])
+        return chain.advance(tuning._replace(adapts=False), self.draws_per_chain << attempt)[1]
 
 
-def _kernel(
-    potential: Callable, sticks: Array, key: Array, warmup: int, accept: float
-) -> tuple[HMCState, Callable]:
-    start, step = hmc(potential, algo="NUTS")
-    return start(
-        sticks, warmup, dense_mass=True, target_accept_prob=accept, trajectory_length=None, rng_key=key
-    ), step
+@dataclass
+class _Chain:
+    rng: np.random.Generator
+    target: Target
+    potential: Potential
+    jumps: list[moves.Jump]
+    position: NDArray[np.float64]
+    labels: NDArray[np.intp]
+
+    def advance(self, tuning: Tuning, steps: int) -> tuple[Tuning, Trace]:
+        stride, pieces = _STEPS_BETWEEN_JUMPS if self.jumps else _STEPS_A_CALL, []
+        for done in range(0, steps, stride):
+            key, count = self.rng.integers(2**32, size=2, dtype=np.uint32), min(stride, steps - done)
+            averaging, trace = _advance(key, self.position, self.labels, self.potential, tuning, count)
+            pieces.append({name: values[:count] for name, values in trace.items()})
+            pieces[-1]["labels"] = np.tile(self.labels, (count, 1))
+            tuning, self.position = tuning._replace(averaging=averaging), trace["position"][count - 1]
+            if self.jumps:
+                self._jump()
+        return tuning, {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
+
+    def _jump(self) -> None:
+        point = self.target.evaluate(self.position[:, None], self.labels[:, None])
+        for jump in self.jumps:
+            point = moves.metropolis(self.rng, self.target, point, jump(self.rng, self.target, point))
+        self.position, self.labels = point.position[:, 0], point.labels[:, 0]
 
 
-@partial(jax.jit, static_argnames="warmup")
-def _first_state(key: Array, sticks: Array, warmup: int) -> HMCState:
-    """A state before any adaptation. Its energy is a placeholder, which ``_advance`` replaces."""
-    return _kernel(jnp.sum, sticks, key, warmup, 0.9)[0]
-
-
-@partial(jax.jit, static_argnames="warmup")
+@in_float64
+@jax.jit
 def _advance(
-    state: HMCState, prior: Prior, blocks: Blocks, accept: float, steps: int, warmup: int
-) -> tuple[HMCState, dict[str, Array]]:
-    """Take up to ``_STEPS_A_CALL`` steps, from a position that a jump may have changed."""
-
-    def potential(sticks: Array) -> Array:
-        sites = {f"{name}_unshifted": rows for name, rows in split_rows(prior, sticks).items()}
-        return potential_energy(hidden_markov_arm, (prior, blocks), {}, sites)
+    key: Array, position: Array, labels: Array, potential: Potential, tuning: Tuning, steps: int
+) -> tuple[Any, dict[str, Array]]:
+    """Take up to ``_STEPS_A_CALL`` steps. The sampler's own adaptation is off, since ``tuning`` does it."""
+    start, step = hmc(lambda position: potential(position, labels), algo="NUTS")
+    fixed = {"adapt_step_size": False, "adapt_mass_matrix": False, "trajectory_length": None}
+    state = start(position, 0, inverse_mass_matrix=tuning.inverse_mass, dense_mass=True, rng_key=key, **fixed)
 
     def record(state: HMCState) -> dict[str, Array]:
         return {
-            "sticks": state.z,
+            "position": state.z,
             "lp": -state.potential_energy,
             "energy": state.energy,
             "diverging": state.diverging,
@@ -126,64 +149,23 @@ def _advance(
         }
 
     def advance(index: Array, carry: tuple) -> tuple:
-        state = _steadied(step(carry[0]), carry[0])
-        return state, jax.tree.map(
-            lambda kept, new: lax.dynamic_update_index_in_dim(kept, new, index, 0), carry[1], record(state)
-        )
+        state, averaging, trace = carry
+        step_size = jnp.exp(jnp.where(tuning.adapts, averaging[0], averaging[1]))
+        state = step(state._replace(adapt_state=state.adapt_state._replace(step_size=step_size)))
+        updated = dual_averaging()[1](tuning.accept - state.accept_prob, averaging)
+        averaging = jax.tree.map(lambda new, old: jnp.where(tuning.adapts, new, old), updated, averaging)
+        return state, averaging, jax.tree.map(lambda kept, new: put(kept, index, new), trace, record(state))
 
-    here, step = _kernel(potential, state.z, state.rng_key, warmup, accept)
-    state = state._replace(potential_energy=here.potential_energy, z_grad=here.z_grad)
     trace = jax.tree.map(lambda value: jnp.zeros((_STEPS_A_CALL, *value.shape), value.dtype), record(state))
-    return lax.fori_loop(0, steps, advance, (state, trace))
+    return lax.fori_loop(0, steps, advance, (state, tuning.averaging, trace))[1:]
 
 
-def _steadied(state: HMCState, before: HMCState) -> HMCState:
-    """Shrink a mass matrix that was just estimated towards its diagonal, by how few draws it rests on.
+def _shrunk_covariance(positions: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The covariance of a window, shrunk towards its diagonal by how few draws it rests on.
 
-    With fewer draws than parameters it is singular, and every trajectory would run to its limit of steps.
+    With fewer draws than parameters it would be singular, and every trajectory would run to its limit of steps.
     """
-    adapted, (mean, _, draws) = state.adapt_state, before.adapt_state.mm_state
-
-    def shrunk() -> HMCState:
-        doubt = jnp.minimum(len(mean) / (draws + 1), 1) ** 2
-        covariance = adapted.inverse_mass_matrix * (1 - doubt * (1 - jnp.eye(len(mean))))
-        names = "inverse_mass_matrix", "mass_matrix_sqrt", "mass_matrix_sqrt_inv"
-        # A sum of squares over two draws is their covariance.
-        matrices = welford_covariance(diagonal=False)[2]((mean, covariance, 2))
-        return state._replace(adapt_state=adapted._replace(**dict(zip(names, matrices, strict=True))))
-
-    return lax.cond(adapted.mm_state[2] < draws, shrunk, lambda: state)
-
-
-def _as_seen_by(prior: Prior, labels: NDArray) -> Prior:
-    """The prior in a chain's own numbering of the states, so that its mass matrix outlives a relabelling."""
-    order = labels.argsort()
-    matrices = {
-        name: ShiftedRows(
-            rows.concentration[order][:, slice(None) if name == "emission" else order], rows.floor[order]
-        )
-        for name, rows in prior.matrices.items()
-    }
-    return Prior(initial=prior.initial[order], **matrices)
-
-
-def _to_sticks(model: Model, position: NDArray) -> NDArray[np.float64]:
-    """NumPyro's coordinates for a simplex: the log odds of each entry against the mean of those after it."""
-    sticks = []
-    for logs in unpack(model, position)[0].values():
-        after = np.logaddexp.accumulate(logs[:, :0:-1], axis=1)[:, ::-1]
-        sticks.append((logs[:, :-1] - after + _log_remaining(after)).reshape(-1, position.shape[1]))
-    return np.concatenate(sticks)
-
-
-def _from_sticks(model: Model, sticks: NDArray) -> NDArray[np.float64]:
-    logs = {}
-    for name, rows in split_rows(model.prior, sticks).items():
-        odds = rows - _log_remaining(rows)
-        left = np.pad(-np.logaddexp(0, odds).cumsum(1), ((0, 0), (1, 0), (0, 0)))
-        logs[name] = left + np.pad(-np.logaddexp(0, -odds), ((0, 0), (0, 1), (0, 0)))
-    return pack(model, logs)
-
-
-def _log_remaining(rows: NDArray) -> NDArray[np.float64]:
-    return np.log(np.arange(rows.shape[1], 0, -1))[:, None]
+    draws, size = positions.shape
+    covariance, doubt = np.cov(positions.T).reshape(size, size), min(size / (draws + 1), 1) ** 2
+    variances = np.where(covariance.diagonal() > 0, covariance.diagonal(), 1e-6)
+    return (1 - max(doubt, 1e-4)) * covariance + max(doubt, 1e-4) * np.diag(variances)

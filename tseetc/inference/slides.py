@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 from tseetc.errors import LimitError, require_count
 from tseetc.inference.base import Backend
 from tseetc.model.arm import Arm
-from tseetc.model.filtering import filter_states, rest
+from tseetc.model.conjugate import log_dirichlet
+from tseetc.model.filtering import filter_states
 from tseetc.model.history import History
-from tseetc.model.prior import log_dirichlet
 from tseetc.model.settings import Model
 
 MAX_PULLS = 100_000
@@ -39,6 +39,7 @@ class Slides(Backend[StoredBeliefs]):
         require_count("block", self.block)
 
     def init(self, model: Model) -> StoredBeliefs:
+        _ = model.conjugate  # refuses any other model
         return StoredBeliefs(model, History.of(), np.zeros((0, model.states)))
 
     def check_reach(self, model: Model, history: History) -> None:
@@ -47,25 +48,22 @@ class Slides(Backend[StoredBeliefs]):
 
     def update(self, rng: np.random.Generator, posterior: StoredBeliefs, history: History) -> StoredBeliefs:
         self.check_reach(posterior.model, history)
+        self.require_plain(history)
         if not history.extends(posterior.history):
             posterior = self.init(posterior.model)
         while (seen := posterior.history.size) < history.size:
             end = min([seen + self.block, history.size, *history.restarts[history.restarts > seen][:1]])
             arm = self.sample(rng, posterior, 1).pick(0)  # line 4 of Algorithm 2
             if seen and seen not in history.restarts:
-                belief = rest(
-                    posterior.beliefs[-1] @ arm.after_pull, arm.transition, int(history.rests[seen])
-                )
-            else:
-                belief = rest(arm.initial, arm.transition, int(history.times[seen]))
-            block = History(history.times[seen:end] - history.times[seen], history.outcomes[seen:end])
-            beliefs = np.vstack([posterior.beliefs, filter_states(arm._replace(initial=belief), block)])
+                arm = arm._replace(initial=posterior.beliefs[-1] @ arm.after_pull)
+            block = history.after(seen, end).split()[-1]
+            beliefs = np.vstack([posterior.beliefs, filter_states(arm, block)])
             posterior = StoredBeliefs(posterior.model, history.head(end), beliefs)
         return posterior
 
     def sample(self, rng: np.random.Generator, posterior: StoredBeliefs, draws: int) -> Arm:
         """The weight of a path factorises (line 3), so a component is drawn one state at a time."""
-        prior, (_, outcomes, restarts) = posterior.model.prior, posterior.history
+        prior, (_, outcomes, restarts, _) = posterior.model.conjugate, posterior.history
         states, rewards = prior.emission.concentration.shape
         edges = posterior.beliefs.cumsum(1).T[:-1]
         adjacent = posterior.history.rests == 0

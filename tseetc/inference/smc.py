@@ -5,7 +5,6 @@ degenerate, the new data is tempered in, with resampling and Metropolis moves be
 """
 
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,20 +12,22 @@ from numpy.typing import NDArray
 
 from tseetc.errors import InputError, require_count
 from tseetc.inference import moves
-from tseetc.inference.base import Backend, Draws
+from tseetc.inference.base import RULED_OUT_DOUBT, Backend, Draws
+from tseetc.inference.coordinates import IMPOSSIBLE
 from tseetc.inference.diagnostics import standard_error
-from tseetc.inference.student import Mixture, Student, bridged_evidence
-from tseetc.inference.target import Points, Target, arms_of, dimension, draws_first, pack_in_order
+from tseetc.inference.student import Student, StudentMixture, bridged_evidence
+from tseetc.inference.target import Points, Target, pieces_of
 from tseetc.model.arm import Arm
-from tseetc.model.blocks import encode
-from tseetc.model.history import History
-from tseetc.model.prior import log_dirichlet
+from tseetc.model.filtering import draws_first
+from tseetc.model.history import EMPTY, History
 from tseetc.model.settings import Model
 
 _RESAMPLE_BELOW = 0.5
 _TEMPER_DOWN_TO = 0.4
 _POOR_FIT_BELOW = 0.3
 _MOST_PARTS = 8
+_MIXING, _FINAL_MIXING = 0.65, 0.88
+_RENEWAL = 4
 
 
 class Particles(NamedTuple):
@@ -67,7 +68,7 @@ class SMC(Backend[Particles]):
             )
 
     def init(self, model: Model) -> Particles:
-        return Particles(model, History.of())
+        return Particles(model, EMPTY)
 
     def update(self, rng: np.random.Generator, posterior: Particles, history: History) -> Particles:
         if posterior.points is None:
@@ -76,7 +77,7 @@ class SMC(Backend[Particles]):
             return self._absorb(rng, posterior, history, continues=False)
         # Much data comes in by doublings, so that most moves are made on a small part of it.
         for halvings in reversed(range(history.size.bit_length())):
-            size, seen = history.size >> halvings, posterior.history.size
+            size, seen = history.whole_steps(history.size >> halvings), posterior.history.size
             if size > (1.5 * seen + 16 if halvings else seen):
                 posterior = self._absorb(rng, posterior, history.head(size), continues=True)
         return posterior
@@ -91,8 +92,10 @@ class SMC(Backend[Particles]):
     def draws(self, rng: np.random.Generator, posterior: Particles) -> Draws:
         model, history = posterior.model, posterior.history
         posterior = self.update(rng, posterior, history)
-        target = Target(model, encode(history, *model.prior.emission.concentration.shape), ordered=True)
-        points = self._renew(rng, posterior, target, moves.jumps_for(model, history), mixing=0.88).points
+        target = Target(model, pieces_of(model, history))
+        points = self._rejuvenate(
+            rng, posterior, target, moves.jumps_for(model, history), _FINAL_MIXING
+        ).points
         assert points is not None
         estimates = [_mean_evidence(posterior.log_evidence)]
         if len(points.position):
@@ -100,24 +103,40 @@ class SMC(Backend[Particles]):
             estimates.append(_mean_evidence(bridged_evidence(rng, target, points, student, self.populations)))
         # Resampling leaves relatives side by side, which would read as autocorrelation.
         shuffled = rng.permuted(np.arange(posterior.weights.size).reshape(posterior.weights.shape), axis=1)
-        arms = draws_first(arms_of(model, *points.take(shuffled.ravel())[:2]), *shuffled.shape)
-        return Draws(arms, "populations", *min(estimates, key=lambda estimate: estimate[1]))
+        evidence, error = min(estimates, key=lambda estimate: estimate[1])
+        draws = target.draws(*points.take(shuffled.ravel())[:2], self.populations, "populations")
+        doubts = (RULED_OUT_DOUBT,) * bool(points.settled.min() < IMPOSSIBLE / 10)
+        return draws._replace(log_evidence=evidence, log_evidence_error=error, doubts=doubts)
+
+    def renew(self, rng: np.random.Generator, posterior: Particles, history: History) -> Particles:
+        """Move copies of the particles as a larger population, whose proposals fit better, and keep some."""
+        assert posterior.points is not None
+        model, count = posterior.model, posterior.weights.size
+        larger = replace(self, particles=_RENEWAL * self.particles, max_rounds=2 * self.max_rounds)
+        copies = posterior.points.take(np.arange(count).repeat(_RENEWAL))
+        state = posterior._replace(points=copies, weights=posterior.weights.repeat(_RENEWAL, 1) / _RENEWAL)
+        target = Target(model, pieces_of(model, history))
+        moved = larger._rejuvenate(rng, state, target, moves.jumps_for(model, history), _MIXING)
+        assert moved.points is not None
+        points = moved.points.take(np.arange(count) * _RENEWAL)
+        weights = np.full_like(posterior.weights, 1 / self.particles)
+        return moved._replace(points=points, arms=target.arms(*points[:2]), weights=weights)
 
     def converged(self, posterior: Particles) -> bool:
         # Too few particles collapse onto a part of the space, and then mix happily within it.
-        return posterior.mixed and self.particles >= 4 * (dimension(posterior.model) + 1)
+        enough = self.particles >= 4 * (posterior.model.prior.dimension + 1)
+        return (
+            posterior.mixed
+            and enough
+            and not (posterior.points and posterior.log_evidence.min() < IMPOSSIBLE / 10)
+        )
 
     def _from_prior(self, rng: np.random.Generator, model: Model) -> Particles:
         count = self.populations * self.particles
-        logs = {
-            name: np.moveaxis(log_dirichlet(rng, np.tile(rows.concentration, (count, 1, 1))), 0, -1)
-            for name, rows in model.prior.matrices.items()
-        }
-        points = Target(model, None).evaluate(*pack_in_order(model, logs))
+        target = Target(model)
+        points = target.evaluate(*target.locate(model.prior.draw(rng, count)[0], count))
         weights = np.full((self.populations, self.particles), 1 / self.particles)
-        return Particles(
-            model, History.of(), points, arms_of(model, *points[:2]), weights, np.zeros(self.populations)
-        )
+        return Particles(model, EMPTY, points, target.arms(*points[:2]), weights, np.zeros(self.populations))
 
     def _absorb(
         self, rng: np.random.Generator, state: Particles, history: History, continues: bool
@@ -125,28 +144,29 @@ class SMC(Backend[Particles]):
         """Carry the particles from the posterior of their own history to that of another."""
         model, seen = state.model, state.history
         assert state.points is not None and state.arms is not None
-        blocks = partial(encode, states=model.states, rewards=len(model.reward_values))
-        target = Target(model, None, blocks(history, start=seen.size * continues), continues, ordered=True)
+        target = Target(model, None, pieces_of(model, history.after(seen.size * continues)), continues)
         state = state._replace(history=history, points=target.look_ahead(state.points, state.arms))
 
         while target.power < 1:
             step = 1 - target.power
-            weighed, health = _weigh(state, step)
-            if health >= _RESAMPLE_BELOW:
+            weighed, ess_fraction = _weigh(state, step)
+            if ess_fraction >= _RESAMPLE_BELOW:
                 state = weighed
                 break
-            while health < _TEMPER_DOWN_TO:
+            # Particles that the data rules out are lost at any power, so the floor is a share of the others.
+            floor = _TEMPER_DOWN_TO * np.mean(state.points.pending > IMPOSSIBLE / 10)  # type: ignore[union-attr]
+            while ess_fraction < floor:
                 step *= 0.7
-                weighed, health = _weigh(state, step)
+                weighed, ess_fraction = _weigh(state, step)
             power = 1.0 if step == 1 - target.power else target.power + step
-            target = replace(target, settled=target.settled or blocks(seen), power=power)
-            state = self._renew(rng, weighed, target, moves.jumps_for(model, history), mixing=0.65)
+            target = replace(target, settled=target.settled or pieces_of(model, seen), power=power)
+            state = self._rejuvenate(rng, weighed, target, moves.jumps_for(model, history), _MIXING)
 
         points = state.points
         assert points is not None
         return state._replace(points=points._replace(settled=points.settled + points.pending))
 
-    def _renew(
+    def _rejuvenate(
         self,
         rng: np.random.Generator,
         state: Particles,
@@ -165,7 +185,7 @@ class SMC(Backend[Particles]):
         for done in range(0 if mixed else self.max_rounds):
             before, guides = points.position, self._guides(points)
             if parts > 1 and (acceptance < _POOR_FIT_BELOW if mixture is None else done % 3 == 1):
-                mixture = Mixture.fit(rng, guides, parts)
+                mixture = StudentMixture.fit(rng, guides, parts)
             points = moves.metropolis(
                 rng, target, points, (mixture or Student.fit(guides)).propose(rng, points)
             )
@@ -174,14 +194,12 @@ class SMC(Backend[Particles]):
                 for _ in range(2):
                     points = moves.metropolis(rng, target, points, moves.difference_step(rng, points, guides))
             for jump in jumps:
-                points = moves.metropolis(rng, target, points, jump(rng, state.model, points))
+                points = moves.metropolis(rng, target, points, jump(rng, target, points))
             lost = np.square(points.position - start).mean(1) / (distance_if_independent + 1e-300)
             if mixed := bool(lost.min() > mixing - noise):
                 break
         weights = np.full_like(state.weights, 1 / self.particles)
-        return state._replace(
-            points=points, arms=arms_of(state.model, *points[:2]), weights=weights, mixed=mixed
-        )
+        return state._replace(points=points, arms=target.arms(*points[:2]), weights=weights, mixed=mixed)
 
     def _guides(self, points: Points) -> NDArray[np.float64]:
         """Each half guides the other: a proposal fitted to the particles it moves would shrink them."""
@@ -206,9 +224,8 @@ def _weigh(state: Particles, step: float) -> tuple[Particles, float]:
     total = weights.sum(1, keepdims=True)
     weights /= total
     log_evidence = state.log_evidence + (peak + np.log(total))[:, 0]
-    return state._replace(weights=weights, log_evidence=log_evidence), len(
-        weights
-    ) ** 2 / weights.size / np.square(weights).sum()
+    ess_fraction = len(weights) ** 2 / weights.size / np.square(weights).sum()
+    return state._replace(weights=weights, log_evidence=log_evidence), ess_fraction
 
 
 def _resample(rng: np.random.Generator, weights: NDArray) -> NDArray[np.intp]:

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from tseetc.inference.moves import Proposal, by_group, ungrouped
 from tseetc.inference.target import Points, Target
+from tseetc.model.conjugate import log_sum
 
 _DEGREES = 12.0
 _FITTING_STEPS = 5
@@ -59,7 +60,7 @@ def _log_kernel(standardised: NDArray) -> NDArray[np.float64]:
     )
 
 
-class Mixture(NamedTuple):
+class StudentMixture(NamedTuple):
     """Several Student distributions for each group, for a posterior that bends, branches or has modes."""
 
     parts: Student
@@ -67,7 +68,7 @@ class Mixture(NamedTuple):
     shares: NDArray[np.float64]
 
     @staticmethod
-    def fit(rng: np.random.Generator, guides: NDArray, parts: int) -> "Mixture":
+    def fit(rng: np.random.Generator, guides: NDArray, parts: int) -> "StudentMixture":
         """By expectation-maximisation from random centres. One more part is wide, to reach faint tails."""
         whole = Student.fit(guides)
         plain = whole.standardised(ungrouped(guides))
@@ -78,7 +79,7 @@ class Mixture(NamedTuple):
             weights = weights / weights.sum(0) + 1e-4 / parts
             weights = np.concatenate([weights, np.full_like(weights[:1], 0.25)])
             shares = weights.sum(-1, keepdims=True)
-            mixture = Mixture(Student.fit(guides, weights[..., None, :]), shares / shares.sum(0))
+            mixture = StudentMixture(Student.fit(guides, weights[..., None, :]), shares / shares.sum(0))
             logs = mixture._log_parts(ungrouped(guides))[:-1]
         mixture.parts.root[-1] *= _WIDEST
         mixture.parts.inverse_root[-1] /= _WIDEST
@@ -96,8 +97,7 @@ class Mixture(NamedTuple):
 
     def log_density(self, position: NDArray) -> NDArray[np.float64]:
         logs = self._log_parts(position)
-        peak = logs.max(0)
-        return (peak + np.log(np.exp(logs - peak).sum(0))).ravel()
+        return log_sum(logs, 0).ravel()
 
     def _log_parts(self, position: NDArray) -> NDArray[np.float64]:
         return np.log(self.shares) + self.parts.log_density(position).reshape(*self.shares.shape[:2], -1)
@@ -108,10 +108,11 @@ def _standard_student(rng: np.random.Generator, shape: tuple[int, ...]) -> NDArr
 
 
 def bridged_evidence(
-    rng: np.random.Generator, target: Target, points: Points, student: Student | Mixture, groups: int
+    rng: np.random.Generator, target: Target, points: Points, student: Student | StudentMixture, groups: int
 ) -> NDArray:
     """The log evidence from each group of posterior draws, by bridge sampling (Meng and Wong, 1996)."""
-    fresh = target.evaluate(student.propose(rng, points).position, rng.permuted(points.labels, axis=0))
+    labels = rng.permuted(points.labels, axis=0) if target.sorted_site else points.labels
+    fresh = target.evaluate(student.propose(rng, points).position, labels)
     posterior, proposed = (
         (target.log_density(each) - student.log_density(each.position)).reshape(groups, -1)
         for each in (points, fresh)
@@ -126,5 +127,5 @@ def bridged_evidence(
         change = log_mean_logistic(proposed - estimate) - log_mean_logistic(estimate - posterior)
         estimate += change
         if np.abs(change).max() < 1e-4:
-            return estimate[:, 0] + target.log_constant + lgamma(target.model.states + 1)
+            return estimate[:, 0] + lgamma(target.model.states + 1) * bool(target.sorted_site)
     return np.full(groups, np.nan)

@@ -20,7 +20,7 @@ from tseetc.errors import InputError
 from tseetc.io.kinds import SESSION, SESSION_FORMAT
 from tseetc.io.outputs import check_outputs, locked, real_path, write_output
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 Digests = dict[Path, bytes]
 """The hash of each file as one session last read or wrote it."""
@@ -31,12 +31,12 @@ class SavedSession(NamedTuple):
 
     Attributes:
         header: The settings and the clock.
-        pulls: For each arm, the steps at which it was observed and the index of each reward.
+        pulls: For each arm, the steps at which it was observed and each reward, or its index.
         snapshot: The bytes of the agent's arrays, which the header describes.
     """
 
     header: Mapping[str, Any]
-    pulls: Sequence[tuple[NDArray[np.int64], NDArray[np.int64]]]
+    pulls: Sequence[tuple[NDArray[np.int64], NDArray[Any]]]
     snapshot: bytes = b""
 
 
@@ -44,13 +44,14 @@ def write_session(path: str | os.PathLike[str], saved: SavedSession, seen: Diges
     """Write the file whole or not at all, unless it is among those ``seen`` and has changed since."""
     header = json.dumps({"format": SESSION_FORMAT, "format_version": FORMAT_VERSION, **saved.header})
     times, outcomes = zip(*saved.pulls, strict=True)
+    shown = np.concatenate(outcomes)
     content = io.BytesIO()
     np.savez(
         content,
         header=np.frombuffer(header.encode(), np.uint8),
         counts=np.array([len(part) for part in times]),
         times=np.concatenate(times),
-        outcomes=np.concatenate(outcomes).astype(np.uint8),
+        outcomes=shown if shown.dtype.kind == "f" else shown.astype(np.uint8),
         snapshot=np.frombuffer(saved.snapshot, np.uint8),
     )
     check_outputs((path, SESSION))
@@ -81,9 +82,8 @@ def read_session(path: str | os.PathLike[str], seen: Digests | None = None) -> S
                     f"{FORMAT_VERSION}. Upgrade tseetc."
                 )
             ends = np.cumsum(archive["counts"])[:-1]
-            times, outcomes = (
-                np.split(archive[name].astype(np.int64), ends) for name in ("times", "outcomes")
-            )
+            times, shown = np.split(archive["times"].astype(np.int64), ends), archive["outcomes"]
+            outcomes = np.split(shown if shown.dtype.kind == "f" else shown.astype(np.int64), ends)
             return SavedSession(
                 header, list(zip(times, outcomes, strict=True)), archive["snapshot"].tobytes()
             )

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 # NumPy's or JAX's, since the same arithmetic serves the host and compiled code.
 AnyArray = Any
@@ -16,14 +17,15 @@ class Arm(NamedTuple):
 
     Attributes:
         transition: P on the slides, ``[..., states, states]``.
-        emission: R on the slides, ``[..., states, rewards]``.
-        initial: The distribution of the state at time 0, ``[..., states]``.
+        emission: R on the slides, ``[..., states, rewards]``. Or a NumPyro distribution of the reward, with
+            one batch entry for each state, which the library holds as an ``Emission``.
+        initial: The distribution of the state at time 0, ``[..., states]``. None is uniform.
         transition_when_pulled: The move after a pull, where it differs from the move after a rest.
     """
 
     transition: AnyArray
     emission: AnyArray
-    initial: AnyArray
+    initial: AnyArray = None
     transition_when_pulled: AnyArray | None = None
 
     @property
@@ -31,9 +33,24 @@ class Arm(NamedTuple):
         """The transition that follows a pull."""
         return self.transition if self.transition_when_pulled is None else self.transition_when_pulled
 
+    @property
+    def moves(self) -> dict[str, AnyArray]:
+        """The one or two transitions, by the names of their fields."""
+        names = "transition", "transition_when_pulled"
+        return {name: getattr(self, name) for name in names if getattr(self, name) is not None}
+
+    @property
+    def is_finite(self) -> bool:
+        """Whether the emission is a matrix."""
+        return not hasattr(self.emission, "log_prob")
+
+    def mean_rewards(self, rewards: ArrayLike | None = None) -> AnyArray:
+        """What each state pays on average, ``[..., states]``. A matrix needs the ``rewards`` of its columns."""
+        return self.emission @ np.asarray(rewards, float) if self.is_finite else self.emission.mean
+
     def map(self, function: Callable[[AnyArray], AnyArray]) -> "Arm":
         """Apply a function to every array, to index or reshape the leading axes."""
-        return Arm(*(None if part is None else function(part) for part in self))
+        return Arm(*(_mapped(function, part) for part in self))
 
     def pick(self, index: Any) -> "Arm":
         """Index the leading axes."""
@@ -41,19 +58,34 @@ class Arm(NamedTuple):
 
     def relabel(self, order: AnyArray) -> "Arm":
         """The same arm, in which state ``i`` is what was state ``order[..., i]``."""
-        rows, columns = order[..., :, None], order[..., None, :]
-
-        def both(matrix: AnyArray) -> AnyArray:
-            return np.take_along_axis(np.take_along_axis(matrix, rows, -2), columns, -1)
-
         return Arm(
-            both(self.transition),
-            np.take_along_axis(self.emission, rows, -2),
-            np.take_along_axis(self.initial, order, -1),
-            None if self.transition_when_pulled is None else both(self.transition_when_pulled),
+            emission=permuted(self.emission, order, [0]) if self.is_finite else self.emission.relabel(order),
+            initial=permuted(self.initial, order, [0]),
+            **{name: permuted(matrix, order, [0, 1]) for name, matrix in self.moves.items()},
         )
+
+
+def permuted(values: AnyArray, order: AnyArray, axes: Sequence[int]) -> AnyArray:
+    """Values ``[*leading, ...]`` with each of these further axes in the order ``[*leading, states]``."""
+    *leading, states = order.shape
+    take = values.__array_namespace__().take_along_axis
+    for axis in axes:
+        shape = [states if each == axis else 1 for each in range(values.ndim - len(leading))]
+        values = take(values, order.reshape(*leading, *shape), axis=len(leading) + axis)
+    return values
 
 
 def stack_arms(arms: Sequence[Arm]) -> Arm:
     """Arms of one size along a new first axis."""
-    return Arm(*(None if parts[0] is None else np.stack(parts) for parts in zip(*arms, strict=True)))
+    return join_arms(np.stack, arms)
+
+
+def join_arms(join: Callable[[Sequence[AnyArray]], AnyArray], arms: Sequence[Arm]) -> Arm:
+    """Join each array with its counterparts in the other arms."""
+    return Arm(*(_mapped(lambda *arrays: join(arrays), *parts) for parts in zip(*arms, strict=True)))
+
+
+def _mapped(function: Callable[..., AnyArray], part: Any, *others: Any) -> Any:
+    if hasattr(part, "log_prob"):
+        return part.map(function, *others)
+    return None if part is None else function(part, *others)

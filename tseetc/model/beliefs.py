@@ -1,36 +1,87 @@
-"""One step of the filter: updates (4) and (5) of the slides, for one arm.
+"""One step of the filter: weigh by each state's likelihood, then move. Updates (4) and (5) of the slides.
 
-A belief is the distribution of the state that is about to be pulled. Small products are written as sums of
-rows, which XLA fuses into one loop where it would call a library for ``@``.
+A belief is the distribution of the state that is about to be pulled. ``weigh`` and ``move`` take NumPy's
+arrays or JAX's, with any leading axes. Sums over states are written out, since XLA fuses those into one loop.
 """
 
 import jax.numpy as jnp
-from jaxtyping import Array, Float, Int
+import numpy as np
+from jax import lax
+from jaxtyping import Array, Bool, Float, Int, Real
+from numpy.typing import NDArray
 
-from tseetc.model.arm import Arm
+from tseetc.model.arm import AnyArray, Arm
+from tseetc.model.emission import log_likelihoods
 
 RESTED = -1
-"""The outcome of a step at which the arm was not pulled."""
+"""The outcome of a step at which the arm was not pulled. Where outcomes are rewards, it is NaN instead."""
 
 
-def condition(
-    belief: Float[Array, " states"], emission: Float[Array, "states rewards"], outcome: Int[Array, ""]
-) -> Float[Array, " states"]:
-    """Weigh a belief by what a pull showed: the first half of update (4).
+def weigh(belief: AnyArray, likelihood: AnyArray) -> AnyArray:
+    """Condition a belief on an observation, given each state's likelihood: the first half of update (4).
 
-    An outcome that the belief rules out leaves it as it was, so that a policy can go on acting.
+    An observation that the belief rules out is taken at its word, and one that no state can show tells
+    nothing, so that a policy can go on acting.
     """
-    weighted = belief * emission[:, outcome]
-    total = weighted.sum()
-    return jnp.where(total > 0, weighted / total, belief)
+    weighted = belief * likelihood
+    evidence = total(weighted)
+    if isinstance(evidence, np.ndarray) and evidence.all():
+        return weighted / evidence
+    where = weighted.__array_namespace__().where
+    weighted = where(evidence > 0, weighted, where(total(likelihood) > 0, likelihood, belief))
+    return weighted / total(weighted)
 
 
-def move(belief: Float[Array, " states"], matrix: Float[Array, "states width"]) -> Float[Array, " width"]:
+def move(belief: AnyArray, matrix: AnyArray) -> AnyArray:
     """Multiply a belief by a matrix: update (5), and the second half of update (4)."""
-    return jnp.asarray(sum(belief[state] * matrix[state] for state in range(len(belief))))
+    return sum(belief[..., state, None] * matrix[..., state, :] for state in range(belief.shape[-1]))
 
 
-def advance(arm: Arm, belief: Float[Array, " states"], outcome: Int[Array, ""]) -> Float[Array, " states"]:
-    """The belief one step later: update (4) after a pull, update (5) where the outcome is ``RESTED``."""
-    pulled = move(condition(belief, arm.emission, outcome), arm.after_pull)
-    return jnp.where(outcome == RESTED, move(belief, arm.transition), pulled)
+def total(weights: AnyArray) -> AnyArray:
+    """The sum over the states, which keeps their axis."""
+    return sum(weights[..., state, None] for state in range(weights.shape[-1]))
+
+
+def advance(arm: Arm, belief: Float[Array, " states"], outcome: Real[Array, ""]) -> Float[Array, " states"]:
+    """One arm's belief one step later: update (4) after a pull, and update (5) after a rest."""
+    pulled = move(weigh(belief, likelihood(arm, outcome)), arm.after_pull)
+    return jnp.where(was_pulled(outcome), pulled, move(belief, arm.transition))
+
+
+def likelihood(arm: Arm, outcome: Real[Array, ""]) -> Float[Array, " states"]:
+    """Each state's likelihood of one outcome, up to a factor."""
+    if arm.is_finite:
+        return arm.emission[:, outcome]
+    logs = log_likelihoods(arm.emission, outcome[None].astype(float))[0]
+    return jnp.exp(logs - logs.max())
+
+
+def was_pulled(outcomes: Real[Array, "..."]) -> Bool[Array, "..."]:
+    """Which of a step's outcomes come from a pull."""
+    return outcomes != RESTED if outcomes.dtype.kind == "i" else ~jnp.isnan(outcomes)
+
+
+def rested(outcomes: AnyArray) -> float:
+    """What stands for a rest among outcomes of this type."""
+    return RESTED if outcomes.dtype.kind == "i" else np.nan
+
+
+def rest(belief: Array, transition: Float[Array, "states states"], steps: Int[Array, ""]) -> Array:
+    """A belief after any number of rests, by repeated squaring, in compiled code."""
+
+    def halve(carried: tuple) -> tuple:
+        steps, power, belief = carried
+        square = move(power, power)
+        return steps >> 1, square / total(square), jnp.where(steps & 1, move(belief, power), belief)
+
+    return lax.while_loop(lambda carried: carried[0] > 0, halve, (steps, transition, belief))[2]
+
+
+def long_run(belief: NDArray, transition: NDArray) -> NDArray[np.float64]:
+    """The share of all time that a chain spends in each state. The chain may be periodic or reducible."""
+    # A chain that sometimes stands still has the same long-run shares, and its powers converge.
+    power = (transition + np.eye(belief.shape[-1])) / 2
+    for _ in range(64):
+        power = power @ power
+        power /= total(power)
+    return move(belief, power)

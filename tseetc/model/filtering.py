@@ -3,149 +3,195 @@
 Arms may have leading axes, such as the draws of a posterior; results then have them too.
 """
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Sequence
+from functools import partial
+from math import prod
 
 import jax
-import jax.numpy as jnp
 import numpy as np
-from jax import lax
 from jaxtyping import Array
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from tseetc.compiling import padded_size
+from tseetc.compiling import in_chunks, padded_size
 from tseetc.errors import InputError
-from tseetc.model.arm import AnyArray, Arm
-from tseetc.model.blocks import Blocks, encode
+from tseetc.model import likelihood, log_space
+from tseetc.model.arm import Arm
+from tseetc.model.blocks import Blocks, encode, encode_in_pieces
+from tseetc.model.checks import checked_arm
+from tseetc.model.emission import RULED_OUT
 from tseetc.model.history import History
-from tseetc.model.likelihood import forward
-from tseetc.parallel import map_threads
 
 _CACHE_BYTES = 8 << 20
+_COPIES_OF_A_LETTER = 3  # its likelihoods, its matrix, and its place in the table
 _WORTH_THREADS = 10**7  # multiplications
+_AS_GOOD_AS_ZERO = 1e-60
+
+_PREDICTED, _FILTERED, _SMOOTHED = range(3)
 
 
 def log_likelihood(arm: Arm, history: History) -> NDArray[np.float64]:
     """The log probability of the outcomes, with the hidden states summed out. ``-inf`` if impossible."""
-    return _over_history(_filter_through, arm, history)[0]
+    return filter_through(checked_arm(arm), history)[0]
+
+
+def forecast(arm: Arm, history: History, time: int) -> NDArray[np.float64]:
+    """The probability of each column of an emission matrix, were the arm next pulled at ``time``."""
+    arm = checked_arm(arm)
+    if not arm.is_finite:
+        raise InputError(
+            "A forecast lists each reward's probability, so it needs a matrix. See expected_reward."
+        )
+    return np.vecmat(belief_at(arm, history, time), arm.emission)
+
+
+def expected_reward(
+    arm: Arm, history: History, time: int, rewards: ArrayLike | None = None
+) -> NDArray[np.float64]:
+    """The mean reward, were the arm next pulled at ``time``. A matrix needs the ``rewards`` of its columns."""
+    arm = checked_arm(arm)
+    if arm.is_finite and np.shape(rewards) != arm.emission.shape[-1:]:  # type: ignore[arg-type]
+        raise InputError(
+            f"Give the rewards of the emission's {arm.emission.shape[-1]} columns, not {rewards}."
+        )
+    return np.vecdot(belief_at(arm, history, time), arm.mean_rewards(rewards))
+
+
+def predict_states(arm: Arm, history: History) -> NDArray[np.float64]:
+    """The distribution of the state at each observation given the steps before it: ``[..., rows, states]``."""
+    return _states(checked_arm(arm), history, _PREDICTED)[0]
+
+
+def filter_states(arm: Arm, history: History) -> NDArray[np.float64]:
+    """The distribution of the state at each observation given the steps up to and including its own."""
+    return _states(checked_arm(arm), history, _FILTERED)[0]
+
+
+def smooth_states(arm: Arm, history: History) -> NDArray[np.float64]:
+    """The distribution of the state at each observation given the whole history."""
+    return _states(checked_arm(arm), history, _SMOOTHED)[0]
+
+
+def one_step_ahead(arm: Arm, history: History) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """``predict_states``, and the log probability of each observed step given those before it."""
+    return _states(arm, history, _PREDICTED, must_be_possible=False)
 
 
 def belief_at(arm: Arm, history: History, time: int) -> NDArray[np.float64]:
-    """The distribution of the state at a time after the last pull."""
+    """The distribution of the state at a time after the last observation."""
     latest = history.split()[-1]
     rests = time - (latest.times[-1] + 1 if latest.size else 0)
     if rests < 0:
         raise InputError(f"Cannot forecast time {time}: the history runs to {time - rests - 1}.")
-    likelihood, belief = _over_history(_filter_through, arm, latest)
-    if not np.isfinite(likelihood).all():
-        predict_states(arm, latest)  # names the pull at fault
-    return rest(belief, np.asarray(arm.transition, float), int(rests))
-
-
-def forecast(arm: Arm, history: History, time: int) -> NDArray[np.float64]:
-    """The probability of each reward, were the arm next pulled at ``time``."""
-    return np.einsum("...s,...sk->...k", belief_at(arm, history, time), arm.emission)
-
-
-def rest(belief: NDArray, transition: NDArray, steps: int) -> NDArray[np.float64]:
-    """A belief after any number of steps without a pull, by repeated squaring."""
-    while steps:
-        steps, odd = divmod(steps, 2)
-        if odd:
-            belief = np.einsum("...s,...st->...t", belief, transition)
-        if steps:
-            transition = transition @ transition
-            transition /= transition.sum(-1, keepdims=True)
+    found, belief = filter_through(arm, latest, int(rests))
+    if not np.isfinite(found).all():
+        _states(arm, latest, _PREDICTED)  # names the observation at fault
     return belief
 
 
-def predict_states(arm: Arm, history: History) -> NDArray[np.float64]:
-    """The distribution of the state at each pull given the pulls before it: ``[..., pulls, states]``."""
-    return _weighed(arm, history, 0)
+def filter_through(arm: Arm, history: History, then_rests: int = 0) -> tuple[NDArray, NDArray]:
+    """The log likelihood and the belief after a history, for an arm that needs no checking."""
+    leading, in_logs = arm.initial.shape[:-1], needs_logs(arm)
+    pieces = encode_in_pieces(history, *_sizes(arm, history), then_rests)
+    arms = to_last_axis(arm)
+    found, belief = filter_many(arms, first_beliefs(arms, in_logs), pieces, in_logs)
+    return _to_leading(found, leading), _to_leading(np.exp(belief) if in_logs else belief, leading)
 
 
-def filter_states(arm: Arm, history: History) -> NDArray[np.float64]:
-    """The distribution of the state at each pull given the pulls up to and including it."""
-    return _weighed(arm, history, 1)
+def filter_many(
+    arms: Arm, beliefs: NDArray, pieces: Sequence[Blocks], in_logs: bool
+) -> tuple[NDArray, NDArray]:
+    """The log likelihood and the last belief for many parameter values, which lie along the last axis.
+
+    With ``in_logs``, beliefs go in and come out as logarithms.
+    """
+
+    def through(values: tuple[Arm, NDArray]) -> tuple[NDArray, NDArray]:
+        (arms, belief), total = values if len(pieces) == 1 else jax.device_put(values), 0.0
+        for blocks in pieces:
+            found, belief = _filter_through(arms, belief, blocks, in_logs)
+            total = total + np.asarray(found)
+        return np.where(total > RULED_OUT / 10, total, -np.inf), belief
+
+    return in_chunks(through, (arms, beliefs), *_chunking(arms, pieces))
 
 
-def smooth_states(arm: Arm, history: History) -> NDArray[np.float64]:
-    """The distribution of the state at each pull given the whole history."""
-    return _weighed(arm, history, 2)
+def first_beliefs(arms: Arm, in_logs: bool) -> NDArray[np.float64]:
+    """The initial distributions, as ``filter_many`` takes them."""
+    initial = arms.initial
+    return np.log(initial, out=np.full_like(initial, RULED_OUT), where=initial > 0) if in_logs else initial
 
 
-def filter_many(arms: Arm, beliefs: NDArray, blocks: Blocks) -> tuple[NDArray, NDArray]:
-    """The log likelihood and the last belief for many parameter values, which lie along the last axis."""
-    return _in_chunks(_filter_through, arms, beliefs, blocks)
+def needs_logs(arms: Arm) -> bool:
+    """Whether these arms have zeros that could let a state underflow for good."""
+    parts = [*arms.moves.values(), *([] if arms.is_finite else [arms.initial])]
+    return any(part.min(initial=1) < _AS_GOOD_AS_ZERO for part in parts)
 
 
-@jax.jit
-def _filter_through(arms: Arm, beliefs: Array, blocks: Blocks) -> tuple[Array, Array]:
-    return forward(arms, beliefs, blocks)[:2]
+def to_last_axis(arms: Arm) -> Arm:
+    """Arms with any leading axes, laid along one last axis."""
+    leading = arms.initial.shape[:-1]
+    return arms.map(lambda part: np.moveaxis(part.reshape(prod(leading), *part.shape[len(leading) :]), 0, -1))
 
 
-@jax.jit
-def _messages(arms: Arm, beliefs: Array, blocks: Blocks) -> tuple[Array | None, Array]:
-    """Before each block: the belief, and the likelihood of all that follows. Each is up to a factor."""
-    passed = forward(arms, beliefs, blocks, keep=True)
-
-    def step(future: Array, symbol: Array) -> tuple[Array, Array]:
-        future = (passed.table[symbol] * future).sum(1)
-        return (future / future.sum(0),) * 2
-
-    return passed.visited, lax.scan(step, jnp.ones_like(beliefs), blocks.sequence, reverse=True)[1]
+def draws_first(arms: Arm, *shape: int) -> Arm:
+    """Arms along the last axis, moved to leading axes of this shape."""
+    return arms.map(lambda part: _to_leading(part, shape))
 
 
-def _weighed(arm: Arm, history: History, evidence: int) -> NDArray[np.float64]:
-    """Predicted beliefs, weighed by nothing (0), by the pull itself (1) or by all pulls from it on (2)."""
-    messages = _over_history(_messages, arm, history, merge=False)
-    predicted, future = (message[..., 1 : 2 * history.size : 2, :] for message in messages)
-    filtered = predicted * np.swapaxes(arm.emission, -1, -2)[..., history.outcomes, :]
-    impossible = np.nonzero(~(filtered.sum(-1) > 0))[-1]
-    if impossible.size:
-        pull = impossible.min()
+def _to_leading(values: NDArray, shape: Sequence[int]) -> NDArray:
+    return values.reshape(-1, values.shape[-1]).T.reshape((*shape, *values.shape[:-1]))[()]
+
+
+@partial(jax.jit, static_argnames="in_logs")
+def _filter_through(arms: Arm, beliefs: Array, blocks: Blocks, in_logs: bool) -> tuple[Array, Array]:
+    return (log_space if in_logs else likelihood).forward(arms, beliefs, blocks)[:2]
+
+
+@partial(jax.jit, static_argnames=("in_logs", "kind"))
+def _messages(arms: Arm, blocks: Blocks, in_logs: bool, kind: int) -> tuple[Array, Array]:
+    *states, scores = (log_space if in_logs else likelihood).messages(arms, blocks)
+    return states[kind] / states[kind].sum(1, keepdims=True), scores
+
+
+def _states(arm: Arm, history: History, kind: int, must_be_possible: bool = True) -> tuple[NDArray, NDArray]:
+    leading, arms, steps = arm.initial.shape[:-1], to_last_axis(arm), history.step_numbers
+    blocks, count = encode(history, *_sizes(arm, history), merge=False), steps.max(initial=-1) + 1
+
+    def kernel(arms: Arm) -> list[NDArray]:
+        return [np.asarray(part)[:count] for part in _messages(arms, blocks, needs_logs(arm), kind)]
+
+    states, scores = (
+        _to_leading(part, leading) for part in in_chunks(kernel, arms, *_chunking(arms, [blocks]))
+    )
+    possible = scores > RULED_OUT / 10
+    if must_be_possible and not possible.all():
+        row = steps.searchsorted(np.nonzero(~possible)[-1].min())
         raise InputError(
-            f"Outcome {history.outcomes[pull]} at time {history.times[pull]} is impossible for this arm, "
+            f"Outcome {history.outcomes[row]:g} at time {history.times[row]} is impossible for this arm, "
             "given the pulls before it. Check the zeros in its matrices."
         )
-    weights = (predicted, filtered, predicted * future)[evidence]
-    return weights / weights.sum(-1, keepdims=True)
+    return states if count == history.size else states[..., steps, :], np.where(possible, scores, -np.inf)
 
 
-def _over_history(kernel: Callable, arm: Arm, history: History, merge: bool = True) -> list[NDArray]:
-    """Run a kernel from time 0, moving the arm's leading axes to the back and then to the front again."""
-    *leading, states, rewards = np.shape(arm.emission)
-    if history.size and history.outcomes.max() >= rewards:
-        raise InputError(
-            f"Outcome {history.outcomes.max()} is not an index into the arm's {rewards} rewards."
-        )
-    initial = np.full(states, 1 / states) if arm.initial is None else arm.initial
-    arms = arm._replace(initial=np.broadcast_to(initial, (*leading, states))).map(
-        lambda part: np.moveaxis(np.asarray(part, float).reshape(-1, *np.shape(part)[len(leading) :]), 0, -1)
-    )
-    results = _in_chunks(kernel, arms, arms.initial, encode(history, states, rewards, merge=merge))
-    return [np.moveaxis(result, -1, 0).reshape((*leading, *result.shape[:-1]))[()] for result in results]
+def _sizes(arm: Arm, history: History) -> tuple[int, int | None]:
+    """The states, and the columns of an emission matrix, which the history's outcomes must index."""
+    if not arm.is_finite:
+        return arm.initial.shape[-1], None
+    states, rewards = arm.emission.shape[-2:]
+    wrong = (history.outcomes >= rewards) | (history.outcomes < 0)
+    for outcome in history.outcomes[wrong | (history.outcomes % 1 > 0)][:1]:
+        raise InputError(f"Outcome {outcome:g} is not an index into the arm's {rewards} rewards.")
+    return states, rewards
 
 
-def _in_chunks(kernel: Callable, arms: Arm, beliefs: NDArray, blocks: Blocks) -> Any:
-    """Feed a kernel chunks of a few fixed widths, narrow enough for their table to stay in the cache."""
-    states, count = beliefs.shape
+def _chunking(arms: Arm, pieces: Sequence[Blocks]) -> tuple[int, int, bool]:
+    """The count, one of a few widths at which the table stays in the cache, and whether threads would pay."""
+    (states, count), blocks = arms.initial.shape, pieces[0]
+    letters = 0 if blocks.alphabet is None else len(blocks.alphabet.uses)
     width = min(count if count.bit_count() == 1 else padded_size(count, least=8), 512)
     # Below 32, the loop's own cost outweighs that of a somewhat larger table.
-    while width > 8 and 8 * width * states**2 * len(blocks.factors) > _CACHE_BYTES * (1 if width > 32 else 4):
+    size = 8 * states**2 * (len(blocks.factors) + _COPIES_OF_A_LETTER * letters)
+    while width > 8 and width * size > _CACHE_BYTES * (1 if width > 32 else 4):
         width //= 4
-
-    def chunk(start: int) -> tuple[NDArray, ...]:
-        def cut(part: AnyArray) -> AnyArray:
-            if start + width <= count:
-                return part[..., start : start + width]
-            return part.take(np.arange(start, start + width), axis=-1, mode="clip")
-
-        with jax.enable_x64(True):
-            return tuple(map(np.asarray, kernel(arms.map(cut), cut(beliefs), blocks)))
-
-    if width == count:
-        return chunk(0)
-    is_long = count * int(blocks.sizes[1:].sum()) * states**2 > _WORTH_THREADS
-    chunks = (map_threads if is_long else map)(chunk, range(0, count, width))
-    return tuple(np.concatenate(results, axis=-1)[..., :count] for results in zip(*chunks, strict=True))
+    work = len(pieces) * (int(blocks.sizes[1:].sum()) + _COPIES_OF_A_LETTER * letters)
+    return count, width, count * work * states**2 > _WORTH_THREADS

@@ -1,7 +1,8 @@
 """What has been seen of one arm."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -10,62 +11,132 @@ from tseetc.errors import InputError
 
 
 class History(NamedTuple):
-    """The pulls of one arm or, laid end to end, of several arms that share their parameters.
+    """The observations of one arm or, laid end to end, of several arms that share their parameters.
 
     Attributes:
-        times: The step of each pull, counted from time 0 and ascending within an arm.
-        outcomes: What each pull showed, as an index into the model's rewards.
-        restarts: The positions at which another arm's pulls begin. Empty unless arms are pooled.
+        times: The step of each observation, counted from time 0 and ascending within an arm. Observations
+            that share a step are repeats: they come from one state.
+        outcomes: What each showed. Under an emission matrix that is the index of a reward, and under a
+            distribution it is the reward itself. NaN is a pull that showed nothing.
+        restarts: The positions at which another arm's observations begin. Empty unless arms are pooled.
+        pulled: Whether the arm was pulled at each observation, or only seen at rest. None if it always was.
     """
 
     times: NDArray[np.int64]
-    outcomes: NDArray[np.int64]
+    outcomes: NDArray[Any]
     restarts: NDArray[np.int64] = np.zeros(0, np.int64)
+    pulled: NDArray[np.bool_] | None = None
 
     @staticmethod
-    def of(times: ArrayLike = (), outcomes: ArrayLike = ()) -> "History":
-        """The checked history of one arm."""
-        given = np.asarray(times), np.asarray(outcomes)
-        if given[0].ndim != 1 or given[0].shape != given[1].shape:
+    def of(
+        times: ArrayLike = (),
+        outcomes: ArrayLike = (),
+        pulled: ArrayLike | None = None,
+        repeats: bool = False,
+    ) -> "History":
+        """The checked history of one arm. Masked entries are left out, and ``repeats`` lets times recur."""
+        given = [np.ma.asarray(part) for part in (times, outcomes, *([] if pulled is None else [pulled]))]
+        if given[0].ndim != 1 or any(part.shape != given[0].shape for part in given):
             raise InputError("A history needs one outcome for each time, both as flat lists.")
-        if any(part.dtype.kind not in "biuf" or np.any((part < 0) | (part % 1 != 0)) for part in given):
-            raise InputError("A history's times and outcomes must be whole numbers from 0 up.")
-        history = History(given[0].astype(np.int64), given[1].astype(np.int64))
-        if np.any(np.diff(history.times) <= 0):
-            raise InputError("A history's times must ascend, with no time given twice.")
-        return history
+        seen = ~np.any([np.ma.getmaskarray(part) for part in given], axis=0)
+        steps, shown, *flags = (part.data[seen] for part in given)
+        if not _are_indices(steps):
+            raise InputError("A history's times must be whole numbers from 0 up.")
+        if shown.dtype.kind not in "biuf" or np.isinf(shown).any():
+            raise InputError(
+                "A history's outcomes must be finite numbers, or NaN where a pull showed nothing."
+            )
+        steps = steps.astype(np.int64)
+        if np.any(np.diff(steps) < (not repeats)):
+            raise InputError("A history's times must ascend, with no time given twice unless repeats=True.")
+        history = History(steps, shown.astype(np.int64 if _are_indices(shown) else float))
+        return history._replace(pulled=flags[0].astype(bool)) if flags else history
 
     @staticmethod
     def pool(histories: Sequence["History"]) -> "History":
         """Several arms' histories as evidence on one set of parameters. Each keeps its own hidden path."""
-        seen = [history for history in histories if history.size] or [History.of()]
+        seen = [history for history in histories if history.size] or [EMPTY]
+        always_pulled = all(history.pulled is None for history in seen)
         return History(
             np.concatenate([history.times for history in seen]),
             np.concatenate([history.outcomes for history in seen]),
             np.cumsum([history.size for history in seen[:-1]], dtype=np.int64),
+            None if always_pulled else np.concatenate([history.was_pulled for history in seen]),
         )
 
     @property
     def size(self) -> int:
-        """The number of pulls."""
+        """The number of observations."""
         return len(self.times)
 
     @property
+    def was_pulled(self) -> NDArray[np.bool_]:
+        """``pulled``, always as an array."""
+        return np.ones(self.size, bool) if self.pulled is None else self.pulled
+
+    @property
     def rests(self) -> NDArray[np.int64]:
-        """The unobserved steps before each pull: since the pull before it, or since time 0."""
+        """The unobserved steps before each observation: since the one before, or time 0. -1 for a repeat."""
         rests = self.times.copy()
         rests[1:] -= self.times[:-1] + 1
         rests[self.restarts] = self.times[self.restarts]
         return rests
 
+    @property
+    def step_numbers(self) -> NDArray[np.int64]:
+        """For each observation, how many observed steps come before its own."""
+        return np.cumsum(self.rests >= 0) - 1
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether each observed step is one pull that showed the index of a reward."""
+        return self.outcomes.dtype.kind == "i" and self.pulled is None and self.rests.min(initial=0) >= 0
+
+    def whole_steps(self, size: int) -> int:
+        """The least number of observations, from ``size`` up, that leaves no step half taken."""
+        if not 0 < size < self.size or self.times[size] != self.times[size - 1]:
+            return min(size, self.size)
+        end = self.restarts[self.restarts >= size].min(initial=self.size)
+        return size + int(np.searchsorted(self.times[size:end], self.times[size], "right"))
+
     def head(self, size: int) -> "History":
-        """The first ``size`` pulls."""
-        return History(self.times[:size], self.outcomes[:size], self.restarts[self.restarts < size])
+        """The first ``size`` observations."""
+        return self._rows(0, size)
+
+    def after(self, size: int, stop: int | None = None) -> "History":
+        """The observations after the first ``size``, on a clock that starts at the step after those."""
+        later = self._rows(size, self.size if stop is None else stop)
+        if not size:
+            return later
+        times = later.times.copy()
+        times[: later.restarts.min(initial=later.size)] -= self.times[size - 1] + 1
+        return later._replace(times=times)
 
     def extends(self, earlier: "History") -> bool:
-        """Whether this is ``earlier`` with nothing but later pulls added."""
-        return all(map(np.array_equal, self.head(earlier.size), earlier))
+        """Whether this is ``earlier`` with nothing but later steps added."""
+        head = self.head(earlier.size)
+        return (
+            self.whole_steps(earlier.size) == earlier.size
+            and np.array_equal(head.times, earlier.times)
+            and np.array_equal(head.outcomes, earlier.outcomes, equal_nan=True)
+            and np.array_equal(head.restarts, earlier.restarts)
+            and (head.pulled is earlier.pulled or np.array_equal(head.was_pulled, earlier.was_pulled))
+        )
 
     def split(self) -> list["History"]:
         """The history of each pooled arm."""
-        return list(map(History, np.split(self.times, self.restarts), np.split(self.outcomes, self.restarts)))
+        edges = [0, *self.restarts.tolist(), self.size]
+        return [self._rows(*ends)._replace(restarts=EMPTY.restarts) for ends in pairwise(edges)]
+
+    def _rows(self, start: int, stop: int) -> "History":
+        restarts = self.restarts[slice(*self.restarts.searchsorted([start, stop]))] - start
+        pulled = None if self.pulled is None else self.pulled[start:stop]
+        return History(self.times[start:stop], self.outcomes[start:stop], restarts, pulled)
+
+
+EMPTY = History(np.zeros(0, np.int64), np.zeros(0, np.int64))
+"""The history of an arm that has never been seen."""
+
+
+def _are_indices(values: NDArray) -> bool:
+    return values.dtype.kind in "biuf" and bool(np.all((values >= 0) & (values % 1 == 0) & (values < 2**63)))

@@ -1,10 +1,10 @@
 """Forward filtering over blocks, with a hand-written reverse pass. This is the hot path of every sampler.
 
 States are the leading axes here. Trailing axes, if any, run over parameter values, which then share each
-instruction. Numbers are kept in range by powers of two, which cost no logarithm and no rounding.
+instruction. Numbers are kept in range by powers of two, which cost no logarithm and no rounding. One
+factor serves all states, which is safe while every state can follow every other; if not, see ``log_space``.
 """
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
@@ -13,9 +13,10 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Float, Int
 
-from tseetc.compiling import single_kernel
+from tseetc.compiling import add, apart, at, put, single_kernel
 from tseetc.model.arm import Arm
-from tseetc.model.blocks import IDENTITY, Blocks
+from tseetc.model.blocks import FIRST_PULL, IDENTITY, Blocks
+from tseetc.model.symbols import first_symbols
 
 
 class Forward(NamedTuple):
@@ -30,20 +31,41 @@ class Forward(NamedTuple):
 
 def forward(arm: Arm, belief: Float[Array, "states *values"], blocks: Blocks, keep: bool = False) -> Forward:
     """Filter from ``belief`` through the blocks. ``keep`` stores the belief before each, up to a factor."""
-    return _forward(_first_symbols(arm), belief, blocks, keep)
+    first, log_factors = first_symbols(arm, blocks.alphabet)
+    passed = _forward(first, belief, blocks._replace(alphabet=None), keep)
+    return passed._replace(log_likelihood=_with_factors(passed.log_likelihood, log_factors, blocks))
 
 
 def block_log_likelihood(arm: Arm, blocks: Blocks) -> Float[Array, ""]:
-    """The log likelihood of one arm, differentiable in its matrices."""
-    return _log_likelihood(_first_symbols(arm), arm.initial, blocks)
+    """The log likelihood of one arm, differentiable in its parameters."""
+    first, log_factors = first_symbols(arm, blocks.alphabet)
+    scaled = _log_likelihood(first, jnp.asarray(arm.initial), blocks._replace(alphabet=None))
+    return _with_factors(scaled, log_factors, blocks)
 
 
-def _first_symbols(arm: Arm) -> Float[Array, "symbols states states *values"]:
-    """The identity, the restart, a rest and then each outcome's pull, in the order that blocks expect."""
-    shape = arm.transition.shape
-    identity = np.eye(shape[0]).reshape(shape[:2] + (1,) * (len(shape) - 2))
-    moves = jnp.stack([jnp.broadcast_to(move, shape) for move in (identity, arm.initial, arm.transition)])
-    return jnp.concatenate([moves, jnp.moveaxis(arm.emission, 1, 0)[:, :, None] * arm.after_pull])
+def messages(arm: Arm, blocks: Blocks) -> tuple[Array, Array, Array, Array]:
+    """At each observed step of unmerged blocks: the predicted, filtered and smoothed states, up to a factor,
+    and the log probability of the step given those before it."""
+    first, log_factors = first_symbols(arm, blocks.alphabet)
+    _, _, table, _, visited = _forward(first, arm.initial, blocks._replace(alphabet=None), keep=True)
+    assert visited is not None
+
+    def step(done: Array, carry: tuple) -> tuple:
+        index = blocks.sizes[2] - 1 - done
+        future = _times(at(table, at(blocks.sequence, index)), carry[0][:, None])[:, 0]
+        return future / sum(future), put(carry[1], index, future)
+
+    futures = lax.fori_loop(0, blocks.sizes[2], step, (jnp.ones_like(arm.initial), jnp.ones_like(visited)))[1]
+    predicted, symbols = visited[1::2], blocks.sequence[1::2]
+    filtered = predicted * first.sum(2)[symbols]
+    scores = jnp.log(filtered.sum(1) / predicted.sum(1))
+    if log_factors is not None:
+        scores += log_factors[symbols - FIRST_PULL]
+    return predicted, filtered, predicted * futures[1::2], scores
+
+
+def _with_factors(scaled: Array, log_factors: Array | None, blocks: Blocks) -> Array:
+    return scaled if blocks.alphabet is None else scaled + jnp.tensordot(blocks.alphabet.uses, log_factors, 1)
 
 
 def _forward(first: Array, belief: Array, blocks: Blocks, keep: bool) -> Forward:
@@ -59,15 +81,15 @@ def _multiply_out(first: Array, belief: Array, visited: Array | None, blocks: Bl
 
     def multiply(index: Array, carry: tuple) -> tuple:
         table, exponents = carry
-        left, right = _at(blocks.factors, index)
-        product = _apart(index, lambda: _times(_at(table, left), _at(table, right)))
+        left, right = at(blocks.factors, index)
+        product = apart(index, lambda: _times(at(table, left), at(table, right)))
         row_sums = jnp.asarray(sum(product.swapaxes(0, 1)))
         # Rows of moves are summed to 1 again, or a long gap would compound their rounding.
         exponent = jnp.where(index < moves, 0, _exponent(sum(row_sums)))
         scale = jnp.where(index < moves, 1 / row_sums, _halvings(exponent, product.dtype))
-        exponent += _apart(index, lambda: _at(exponents, left) + _at(exponents, right))
+        exponent += apart(index, lambda: at(exponents, left) + at(exponents, right))
         symbol = len(first) + index
-        return _put(table, symbol, product * scale[:, None]), _put(exponents, symbol, exponent)
+        return put(table, symbol, product * scale[:, None]), put(exponents, symbol, exponent)
 
     table = jnp.pad(first, [(0, len(blocks.factors))] + [(0, 0)] * (first.ndim - 1))
     exponents = jnp.zeros((len(table), *belief.shape[1:]), int)
@@ -75,28 +97,26 @@ def _multiply_out(first: Array, belief: Array, visited: Array | None, blocks: Bl
 
     def step(index: Array, carry: tuple) -> tuple:
         belief, total_exponent, visited = carry
-        symbol = _at(blocks.sequence, index)
+        symbol = at(blocks.sequence, index)
         exponent = _exponent(sum(belief))
-        moved = _times(belief[None], _at(table, symbol))[0] * _halvings(exponent, belief.dtype)
-        visited = None if visited is None else _put(visited, index, belief)
-        return moved, total_exponent + exponent + _at(exponents, symbol), visited
+        moved = _times(belief[None], at(table, symbol))[0] * _halvings(exponent, belief.dtype)
+        visited = None if visited is None else put(visited, index, belief)
+        return moved, total_exponent + exponent + at(exponents, symbol), visited
 
     return table, exponents, *lax.fori_loop(0, length, step, (belief, exponents[IDENTITY], visited))
 
 
-@jax.custom_vjp
+@jax.custom_jvp
 def _log_likelihood(first: Array, initial: Array, blocks: Blocks) -> Array:
     return _forward(first, initial, blocks, keep=False).log_likelihood
 
 
-def _log_likelihood_forward(first: Array, initial: Array, blocks: Blocks) -> tuple[Array, tuple]:
-    passed = _forward(first, initial, blocks, keep=True)
-    return passed.log_likelihood, _gradients(passed, blocks)
-
-
-_log_likelihood.defvjp(
-    _log_likelihood_forward, lambda saved, scale: (scale * saved[0], scale * saved[1], None)
-)
+@_log_likelihood.defjvp
+def _with_slope(primals: tuple, tangents: tuple) -> tuple[Array, Array]:
+    """The slope is linear in the tangents, so JAX derives reverse mode from it."""
+    passed = _forward(*primals, keep=True)
+    of_first, of_initial = _gradients(passed, primals[2])
+    return passed.log_likelihood, (of_first * tangents[0]).sum() + (of_initial * tangents[1]).sum()
 
 
 @single_kernel
@@ -110,24 +130,24 @@ def _gradients(passed: Forward, blocks: Blocks) -> tuple[Array, Array]:
     def step(done: Array, carry: tuple) -> tuple:
         gradient, future = carry
         index = length - 1 - done
-        symbol, before = _at(blocks.sequence, index), _at(visited, index)
+        symbol, before = at(blocks.sequence, index), at(visited, index)
         # The forward pass's own scaling keeps `before @ future` at 1, so nothing is divided here.
         future *= _halvings(_exponent(sum(before)), before.dtype)
-        gradient = _put(gradient, symbol, _at(gradient, symbol) + before[:, None] * future)
-        return gradient, _times(_at(table, symbol), future[:, None])[:, 0]
+        gradient = put(gradient, symbol, at(gradient, symbol) + before[:, None] * future)
+        return gradient, _times(at(table, symbol), future[:, None])[:, 0]
 
     gradient, future = lax.fori_loop(0, length, step, (jnp.zeros_like(table), jnp.ones_like(belief)))
 
     def share(done: Array, gradient: Array) -> Array:
         index = products - 1 - done
-        symbol, (left, right) = first_product + index, _at(blocks.factors, index)
-        exponent = _at(exponents, symbol) - _at(exponents, left) - _at(exponents, right)
-        outer = _apart(index, lambda: _at(gradient, symbol) * _halvings(exponent, table.dtype))
-        shared = _add(gradient, left, _times(outer, _at(table, right).T))
-        return _add(shared, right, _times(_at(table, left).T, outer))
+        symbol, (left, right) = first_product + index, at(blocks.factors, index)
+        exponent = at(exponents, symbol) - at(exponents, left) - at(exponents, right)
+        outer = apart(index, lambda: at(gradient, symbol) * _halvings(exponent, table.dtype))
+        shared = add(gradient, left, _times(outer, at(table, right).T))
+        return add(shared, right, _times(at(table, left).T, outer))
 
     gradient = lax.fori_loop(0, products, share, gradient)
-    total = sum(_at(visited, 0) * future) + (length == 0)
+    total = sum(at(visited, 0) * future) + (length == 0)
     return gradient[:first_product] / total, future / total
 
 
@@ -148,23 +168,3 @@ def _halvings(exponent: Array, dtype: np.dtype) -> Array:
     return lax.bitcast_convert_type(
         (info.maxexp - 1 - exponent).astype(f"int{info.bits}") << info.nmant, dtype
     )
-
-
-def _at(array: Array, index: Array | int) -> Array:
-    return lax.dynamic_index_in_dim(array, index, keepdims=False, allow_negative_indices=False)
-
-
-def _put(array: Array, index: Array, value: Array) -> Array:
-    return lax.dynamic_update_index_in_dim(array, value, index, 0, allow_negative_indices=False)
-
-
-def _add(array: Array, index: Array, value: Array) -> Array:
-    return _put(array, index, _apart(index, lambda: _at(array, index) + value))
-
-
-def _apart(index: Array, read: Callable[[], Array]) -> Array:
-    """Finish a read before the write that follows it. Where XLA fuses the two, it copies the whole array.
-
-    The index is never negative, but XLA cannot know that, and fuses nothing across a branch.
-    """
-    return lax.cond(index >= 0, read, lambda: jnp.zeros_like(read()))

@@ -1,44 +1,51 @@
-"""The hidden Markov arm as a NumPyro model. Copy ``hidden_markov_arm`` and edit it to try another prior."""
+"""An arm and its observations as one NumPyro model, to sample with NumPyro's own tools."""
+
+from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
 import numpyro
-from jaxtyping import Array
-from numpyro import distributions as dist
 
+from tseetc.model import likelihood, log_space
 from tseetc.model.arm import Arm
 from tseetc.model.blocks import Blocks, encode
+from tseetc.model.checks import as_arm
 from tseetc.model.history import History
-from tseetc.model.likelihood import block_log_likelihood
-from tseetc.model.predictive import simulate
-from tseetc.model.prior import Prior
+from tseetc.model.predictive import Schedule, simulate
 
 
-def hidden_markov_arm(prior: Prior, pulls: History | Blocks, observed: bool = True) -> None:
-    """An arm with epsilon-shifted Dirichlet rows, whose hidden states are summed out by forward filtering.
+def hidden_markov_arm(prior: Callable[[], Arm], pulls: History | Blocks, observed: bool = True) -> None:
+    """Draw an arm from a prior, and observe it with the hidden states summed out by forward filtering.
 
     Args:
-        prior: ``Model(...).prior``.
+        prior: ``Model(...).prior``, or any NumPyro function that returns an ``Arm``.
         pulls: When the arm was pulled, and what it showed.
         observed: False ignores what it showed and draws the site ``outcomes``, for ``Predictive``.
     """
-    matrices = {}
-    for name, rows in prior.matrices.items():
-        unshifted = numpyro.sample(f"{name}_unshifted", dist.Dirichlet(rows.concentration).to_event(1))
-        matrices[name] = numpyro.deterministic(name, rows.floor + rows.slack * unshifted)
-    observe_pulls(Arm(initial=prior.initial, **matrices), pulls, observed)
+    observe_pulls(prior(), pulls, observed)
 
 
 def observe_pulls(arm: Arm, pulls: History | Blocks, observed: bool = True) -> None:
     """Inside a NumPyro model: add the pulls' likelihood or, if not ``observed``, draw their outcomes."""
-    arm = arm.map(jnp.asarray)
-    states, rewards = arm.emission.shape
+    arm = traced_arm(arm)
+    states = len(arm.initial)
     if observed:
+        rewards = arm.emission.shape[1] if arm.is_finite else None
         blocks = encode(pulls, states, rewards) if isinstance(pulls, History) else pulls
-        numpyro.factor("pulls", block_log_likelihood(arm, blocks))
+        has_zeros = jnp.stack([*arm.moves.values()]).min() * (arm.is_finite or arm.initial.min()) == 0
+        kernels = log_space.block_log_likelihood, likelihood.block_log_likelihood
+        numpyro.factor("pulls", jax.lax.cond(has_zeros, *kernels, arm, blocks))
     elif isinstance(pulls, History):
-        key: Array | None = numpyro.prng_key()
-        outcomes = jax.jit(simulate)(key, arm, encode(pulls, states, rewards, merge=False))
+        outcomes = jax.jit(simulate)(numpyro.prng_key(), arm, Schedule.of(pulls, states))
         numpyro.deterministic("outcomes", outcomes[: pulls.size])
     else:
         raise TypeError("Drawing outcomes needs a History, since blocks do not keep each pull's time.")
+
+
+def traced_arm(arm: Arm) -> Arm:
+    """What a program returned, as JAX's arrays of floats whose shapes agree."""
+    if isinstance(arm, Arm):
+        arm = Arm(
+            *(part if part is None or hasattr(part, "log_prob") else jnp.asarray(part, float) for part in arm)
+        )
+    return as_arm(arm).map(jnp.asarray)

@@ -1,31 +1,62 @@
-"""From a log of reward values to each arm's history of outcomes."""
+"""From a log of rewards to a complete model, and to each arm's history of outcomes."""
+
+import numpy as np
 
 from tseetc.errors import InputError
 from tseetc.io.log import Log
 from tseetc.model.history import History
+from tseetc.model.scale import with_scale
 from tseetc.model.settings import Model
+
+MOST_UNDECLARED_REWARDS = 20
 
 
 def model_for(log: Log, model: Model | None = None) -> Model:
-    """The model to fit. Unless it declares its rewards, they are the values in the log."""
+    """The model to fit. Unless it declares its rewards or its scale, they come from the log."""
+    if not isinstance(model, Model | None):
+        raise InputError(f"Give a Model, not {type(model).__name__}. For a function, use Model.from_numpyro.")
     model = model or Model()
-    if model.rewards is None and not len(log.reward_values):
+    if not model.is_finite:
+        return with_scale(model, log.rewards) if log.size else model
+    if model.rewards is not None:
+        return model
+    values = log.reward_values
+    if not len(values):
         raise InputError("The log has no rewards to learn their values from. List them with --rewards.")
-    if model.rewards is None and len(log.reward_values) == 1:
+    if len(values) == 1:
         raise InputError(
-            f"Every reward in {log.origin.name} is {log.reward_values[0]:.15g}, so it does not show what else "
-            "a pull can pay. List every value with --rewards, such as --rewards 0,1."
+            f"Every reward in {log.origin.name} is {values[0]:.15g}, so it does not show what else a pull "
+            "can pay. List every value with --rewards, such as --rewards 0,1."
         )
-    return model.with_default_rewards(log.reward_values)
+    if len(values) > MOST_UNDECLARED_REWARDS and log.bins is None and model.program is None:
+        raise InputError(
+            f"{log.origin.name} has {len(values):,} distinct rewards, which look like measurements or counts. "
+            "Choose a distribution with --emission normal, lognormal or poisson; or group them with --bins; "
+            "or, if they are categories, list them with --rewards."
+        )
+    return model.with_default_rewards(values)
 
 
 def histories(log: Log, model: Model) -> dict[str, History]:
-    """Each arm's pulls, on the log's one clock."""
-    return {
-        name: History(log.observed(name)[0], log.outcomes(name, model.reward_values)) for name in log.arms
-    }
+    """Each arm's observations, on the log's one clock."""
+    if model.is_finite:
+        return {
+            name: History(log.observed(name)[0], log.outcomes(name, model.reward_values)) for name in log.arms
+        }
+    for first in np.flatnonzero(~model.prior.support.holds(log.rewards))[:1]:
+        raise InputError(f"{log.origin.at(log.rows[first])}: {outside_support(model, log.rewards[first])}")
+    return {name: History(*log.observed(name)) for name in log.arms}
+
+
+def outside_support(model: Model, reward: float) -> str:
+    """Why a distribution cannot have paid a reward."""
+    return (
+        f"the model {model.name} cannot pay {reward:.15g}; its rewards are {model.prior.support}. "
+        "Correct the value, or choose another emission."
+    )
 
 
 def negated(history: History, model: Model) -> History:
-    """The same pulls as outcomes of ``model.negated()``."""
-    return history._replace(outcomes=len(model.reward_values) - 1 - history.outcomes)
+    """The same observations as outcomes of ``model.negated()``."""
+    last = len(model.reward_values) - 1 if model.is_finite else 0.0
+    return history._replace(outcomes=last - history.outcomes)

@@ -1,32 +1,39 @@
-"""What a user says about an arm before seeing data."""
+"""What a user says about an arm before seeing data. Nothing here loads JAX until the prior is asked for."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import Any
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property, lru_cache
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from tseetc.errors import InputError, LimitError, require_count
+from tseetc.errors import InputError, require_count, require_number
 from tseetc.model.arm import Arm
-from tseetc.model.prior import Prior, ShiftedRows
+from tseetc.model.checks import MAX_STATES, checked_rewards, checked_rows, numbers
+from tseetc.model.conjugate import EPSILON, Conjugate, ShiftedRows, default_concentration
 
-MAX_STATES = 32
-MAX_REWARDS = 100
-EPSILON = 1e-9
-"""The default floor, too small to decide an answer."""
-SLIDES_EPSILON = 0.01
-"""The floor of the built-in problems and the demo, since the slides' theorem assumes one."""
+if TYPE_CHECKING:
+    from tseetc.model.prior import Prior
+
+FAMILIES = ("categorical", "normal", "lognormal", "poisson", "state")
+SCALED_FAMILIES = ("normal", "lognormal", "poisson")
+OWN_DISTRIBUTION = "distribution"
+"""The ``emission`` of a user's program that returns a distribution. One that returns a matrix is categorical."""
+
+_OF_THE_CHAIN = "epsilon", "transition_epsilon", "transition_concentration", "initial"
+_OF_A_MATRIX = "emission_epsilon", "emission_concentration"
+_OF_THE_SCALE = "location", "scale", "min_sd"
 
 
 @dataclass(frozen=True)
 class Model:
-    """The size of an arm and the prior on its matrices.
+    """The size of an arm and its prior: a built-in family with these settings, or ``Model.from_numpyro``.
 
     Attributes:
         states: The number of hidden states, S on the slides.
-        rewards: Every value that a pull can pay, kept in ascending order. By default, those in the log.
+        rewards: Every value that a pull can pay, where the emission is a matrix. They are kept in ascending
+            order. By default, those in the log.
         epsilon: The floor under every probability. 0 gives plain Dirichlet rows.
         transition_epsilon: Epsilon 1 on the slides, in place of ``epsilon``: a number, or one a row.
         emission_epsilon: Epsilon 2 on the slides, likewise.
@@ -35,6 +42,14 @@ class Model:
             ``min(1, 4 / K)`` for K rewards, so that a row weighs as much as four observations at most.
         initial: The known distribution of the state at time 0. Uniform by default.
         action_dependent: Whether the move after a pull has a matrix of its own, with the same prior.
+        emission: ``categorical``, ``normal``, ``lognormal``, ``poisson``, or ``state`` where a pull reveals it.
+        location: A typical reward; for ``lognormal`` and ``poisson``, its logarithm. By default from the data.
+        scale: How far rewards spread about that, in the same unit. By default from the data.
+        min_sd: The least standard deviation of a ``normal`` or ``lognormal`` state. By default a thousandth
+            of the scale or, where the scale comes from rounded data, half of the rounding.
+        program: A user's NumPyro function. ``from_numpyro`` sets this and what follows.
+        columns: The program's column of the emission matrix for each reward.
+        sign: -1 where the rewards are the negatives of what the program's distribution gives.
     """
 
     states: int = 2
@@ -46,62 +61,211 @@ class Model:
     emission_concentration: ArrayLike | None = None
     initial: ArrayLike | None = None
     action_dependent: bool = False
+    emission: str = "categorical"
+    location: float | None = None
+    scale: float | None = None
+    min_sd: float | None = None
+    program: Callable[[], Arm] | None = field(default=None, kw_only=True)
+    columns: tuple[int, ...] | None = field(default=None, kw_only=True)
+    sign: int = field(default=1, kw_only=True)
+
+    @staticmethod
+    def from_numpyro(function: Callable[[], Arm], rewards: Sequence[float] | None = None) -> "Model":
+        """The model that a NumPyro function states. It takes no argument, draws parameters and returns an arm.
+
+        Args:
+            function: Its sample sites must be continuous. Those in a plate named ``states`` follow the
+                states when draws are relabelled.
+            rewards: Where the emission is a matrix, the value of each column. By default, those in the log.
+
+        Raises:
+            InputError: For a mistake in the function, which the message names.
+        """
+        from tseetc.model.program import Program
+
+        if not callable(function):
+            raise InputError(
+                f"from_numpyro takes a function that returns an Arm, not {type(function).__name__}."
+            )
+        arm = Program({}, function).describe()[0]
+        model = Model(
+            len(arm.initial),
+            rewards,
+            action_dependent=arm.transition_when_pulled is not None,
+            emission="categorical" if arm.is_finite else OWN_DISTRIBUTION,
+            program=function,
+            columns=tuple(range(arm.emission.shape[1])) if arm.is_finite else None,
+        )
+        _ = model.prior.typical if model.is_finite else model.prior.support  # checks its draws
+        return model
 
     def __post_init__(self) -> None:
         require_count("states", self.states, most=MAX_STATES)
-        object.__setattr__(self, "states", int(self.states))
-        object.__setattr__(self, "action_dependent", bool(self.action_dependent))
-        for name in self.__dataclass_fields__.keys() - {"states", "action_dependent"}:
+        self._set(states=int(self.states), action_dependent=bool(self.action_dependent))
+        self._set(emission=str(self.emission).strip().lower())
+        if self.emission not in FAMILIES + (OWN_DISTRIBUTION,) * (self.program is not None):
+            raise InputError(f"Unknown emission {self.emission!r}. Choose from {', '.join(FAMILIES)}.")
+        for name in (*_OF_THE_CHAIN, *_OF_A_MATRIX, *_OF_THE_SCALE):
             if getattr(self, name) is not None:
-                object.__setattr__(self, name, _frozen(name, getattr(self, name)))
+                self._set(**{name: _frozen(name, getattr(self, name))})
+        self._refuse_idle_settings()
+        if self.rewards is not None:
+            self._sort_rewards()
         self._rows("transition", self.states)
         self._initial()
-        if self.rewards is not None:
-            order = np.argsort(checked_rewards(self.rewards))
-            concentration = self._rows("emission", len(order)).concentration
-            object.__setattr__(self, "rewards", _frozen("rewards", np.asarray(self.rewards)[order]))
-            if np.ndim(self.emission_concentration):
-                object.__setattr__(self, "emission_concentration", _frozen("", concentration[:, order]))
+        self._check_scale()
 
-    def with_default_rewards(self, values: ArrayLike) -> "Model":
-        """This model, with these rewards unless it declares its own."""
-        return self if self.rewards is not None else replace(self, rewards=np.asarray(values).tolist())
+    def __repr__(self) -> str:
+        changed = {each.name: getattr(self, each.name) for each in fields(self) if self._is_given(each.name)}
+        shown = {"states": self.states, **changed, **({"program": self.name} if self.program else {})}
+        return f"Model({', '.join(f'{name}={value!r}' for name, value in shown.items())})"
 
-    def negated(self) -> "Model":
-        """The same model of the rewards' negatives, which an agent maximises to keep a cost low."""
-        return replace(self, rewards=(0.0 - self.reward_values).tolist())
+    def __getstate__(self) -> dict[str, Any]:
+        return {each.name: getattr(self, each.name) for each in fields(self)}
+
+    @property
+    def name(self) -> str:
+        """That of its program."""
+        return (
+            getattr(self.program, "__name__", type(self.program).__name__) if self.program else self.emission
+        )
+
+    @property
+    def is_finite(self) -> bool:
+        """Whether the emission is a matrix, whose columns outcomes index. If not, outcomes are rewards."""
+        return self.emission in ("categorical", "state")
+
+    @property
+    def is_conjugate(self) -> bool:
+        """Whether this is the default family, whose prior the exact backend knows in closed form."""
+        return self.emission == "categorical" and self.program is None
+
+    @property
+    def needs_scale(self) -> bool:
+        """Whether ``location`` or ``scale`` is still to be taken from data."""
+        return self.emission in SCALED_FAMILIES and (self.location is None or self.scale is None)
 
     @cached_property
     def reward_values(self) -> NDArray[np.float64]:
         """The rewards as an array, which an outcome indexes."""
+        if not self.is_finite:
+            raise InputError(f"The model {self.name} pays from a distribution, so it has no list of rewards.")
         if self.rewards is None:
             raise InputError("The model needs its reward values, such as Model(rewards=[0, 1]).")
         return np.asarray(self.rewards, float)
 
+    @property
+    def reward_count(self) -> int | None:
+        """The number of columns of an emission matrix; None for a distribution."""
+        return len(self.reward_values) if self.is_finite else None
+
+    @property
+    def outcome_type(self) -> type:
+        """That of an array of outcomes."""
+        return np.int64 if self.is_finite else np.float64
+
+    def rewards_of(self, outcomes: NDArray) -> NDArray[np.float64]:
+        """The rewards that these outcomes stand for."""
+        return self.reward_values[outcomes] if self.is_finite else np.asarray(outcomes, float)
+
     @cached_property
-    def prior(self) -> Prior:
-        """The prior as arrays."""
+    def prior(self) -> "Prior":
+        """The program with these settings. ``prior.sample(rng, draws)`` gives arms from it."""
+        return _prior_of(self)
+
+    @cached_property
+    def conjugate(self) -> Conjugate:
+        """The prior of the default family, as arrays."""
+        if not self.is_conjugate:
+            raise InputError(
+                "The backends exact, gibbs and slides know only the default model, whose rows are shifted "
+                f"Dirichlets, and not the model {self.name}. Use smc or nuts."
+            )
         transition = self._rows("transition", self.states)
         emission = self._rows("emission", len(self.reward_values))
-        return Prior(transition, emission, self._initial(), transition if self.action_dependent else None)
+        return Conjugate(transition, emission, self._initial(), transition if self.action_dependent else None)
+
+    @property
+    def floored_rows(self) -> dict[str, ShiftedRows]:
+        """The priors of the matrices whose floor is above the default, and so could decide an answer."""
+        names = ["transition", "transition_when_pulled"][: 1 + self.action_dependent]
+        rows = dict.fromkeys(names, self._rows("transition", self.states))
+        rows = self.conjugate.matrices if self.is_conjugate else rows
+        return {name: each for name, each in rows.items() if each.floor.max() > EPSILON}
 
     @cached_property
     def exchangeable(self) -> bool:
         """Whether the prior and the initial distribution treat all states alike."""
-        transition, emission, initial, _ = self.prior
-        stays = np.eye(self.states, dtype=bool)
-        alike = (transition.concentration[stays], transition.concentration[~stays], transition.floor)
-        return all(np.all(part == part[:1]) for part in (*alike, *emission, initial))
+        return (self.conjugate if self.is_conjugate else self.prior).exchangeable
 
-    def ordered(self, arms: Arm) -> Arm:
-        """Number each draw's states by ascending mean reward, unless the prior tells them apart."""
-        if not self.exchangeable:
-            return arms
-        return arms.relabel(np.argsort(arms.emission @ self.reward_values, axis=-1, kind="stable"))
+    def with_default_rewards(self, values: ArrayLike | None) -> "Model":
+        """This model, with these rewards if it needs a list and declares none."""
+        needed = self.is_finite and self.rewards is None and values is not None
+        return replace(self, rewards=np.asarray(values).tolist()) if needed else self
+
+    def negated(self) -> "Model":
+        """The same model of the rewards' negatives, which an agent maximises to keep a cost low."""
+        if self.is_finite:
+            return replace(self, rewards=(0.0 - self.reward_values).tolist())
+        return replace(self, sign=-self.sign)
+
+    def _set(self, **values: Any) -> None:
+        for name, value in values.items():
+            object.__setattr__(self, name, value)
+
+    def _is_given(self, name: str) -> bool:
+        return getattr(self, name) != self.__dataclass_fields__[name].default
+
+    def _refuse_idle_settings(self) -> None:
+        idle = {
+            "rewards": not self.is_finite,
+            **dict.fromkeys(_OF_THE_CHAIN, self.program is not None),
+            **dict.fromkeys(_OF_A_MATRIX, not self.is_conjugate),
+            **dict.fromkeys(_OF_THE_SCALE, self.emission not in SCALED_FAMILIES),
+            "min_sd": self.emission not in ("normal", "lognormal"),
+        }
+        for name, is_idle in idle.items():
+            if is_idle and getattr(self, name) is not None and (name == "rewards" or self._is_given(name)):
+                raise InputError(f"The model {self.name} does not use {name}. Leave that setting out.")
+
+    def _sort_rewards(self) -> None:
+        values = checked_rewards(self.rewards)
+        order = np.argsort(values)
+        self._set(rewards=_frozen("rewards", values[order]))
+        if self.is_conjugate:
+            concentration = self._rows("emission", len(order)).concentration
+            if rank := np.ndim(self.emission_concentration):  # type: ignore[arg-type]
+                # One row stays one row, so that it serves any number of states.
+                self._set(emission_concentration=_frozen("", concentration[0 if rank == 1 else ..., order]))
+            return
+        if self.emission == "state":
+            if self.states not in (Model.states, len(order)):
+                raise InputError(
+                    f"A pull reveals the state, so {len(order)} rewards cannot be {self.states} states."
+                )
+            require_count("The number of states, one for each reward,", len(order), most=MAX_STATES)
+            self._set(states=len(order))
+        columns = np.arange(len(order)) if self.columns is None else np.array(self.columns)
+        if len(columns) != len(order):
+            raise InputError(
+                f"The emission of the model {self.name} has {len(columns)} columns, but there are "
+                f"{len(order)} reward values. List one for each column, with rewards= or --rewards."
+            )
+        self._set(columns=tuple(columns[order].tolist()))
+
+    def _check_scale(self) -> None:
+        if self.location is not None and np.ndim(self.location):
+            raise InputError("location must be one number.")
+        if self.scale is not None:
+            require_number("scale", self.scale, strict=True)
+        if self.min_sd is not None:
+            require_number(
+                "min_sd", self.min_sd, most=np.inf if self.scale is None else self.scale, strict=True
+            )
 
     def _rows(self, matrix: str, width: int) -> ShiftedRows:
         name = f"{matrix}_concentration"
-        given = min(1.0, 4 / width) if getattr(self, name) is None else getattr(self, name)
+        given = default_concentration(width) if getattr(self, name) is None else getattr(self, name)
         concentration = _broadcast(name, given, (self.states, width))
         for row, column in np.argwhere(concentration <= 0)[:1]:
             raise InputError(
@@ -123,48 +287,39 @@ class Model:
             raise InputError(f"initial needs one probability for each of the {self.states} states.")
         return checked_rows("initial", self.initial)
 
-
-def checked_rewards(rewards: ArrayLike) -> NDArray[np.float64]:
-    """Reward values: a short list of distinct numbers."""
-    values = _numbers("rewards", rewards)
-    if values.ndim != 1 or not values.size:
-        raise InputError("rewards must list at least one value, such as [0, 1].")
-    if values.size > MAX_REWARDS:
-        raise LimitError(
-            f"There are {values.size:,} reward values; the limit is {MAX_REWARDS}. Group them with --bins."
-        )
-    distinct, counts = np.unique(values, return_counts=True)
-    if counts.max() > 1:
-        raise InputError(f"rewards lists {distinct[counts.argmax()]:g} more than once.")
-    return values
-
-
-def checked_rows(name: str, rows: ArrayLike) -> NDArray[np.float64]:
-    """A distribution, or a matrix of them. Rounding such as 0.333, 0.333, 0.333 is forgiven and removed."""
-    values = _numbers(name, rows)
-    for index, row in enumerate(np.atleast_2d(values)):
-        place = f"{name}, row {index + 1}" if values.ndim > 1 else name
-        if np.any(row < 0):
-            raise InputError(f"{place}: {row.min():g} is negative, so it is not a probability.")
-        if abs(row.sum() - 1) > 2e-3:
-            raise InputError(f"{place}: the probabilities sum to {row.sum():g}, not 1.")
-    return values / values.sum(-1, keepdims=True)
+    def _arguments(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        """What a built-in family is called with: the arrays, and then the sizes."""
+        concentration, epsilon = self._rows("transition", self.states)
+        arrays = {"concentration": concentration, "epsilon": epsilon, "initial": self._initial()}
+        sizes = {"states": self.states, "action_dependent": self.action_dependent}
+        if self.is_conjugate:
+            sizes["rewards"] = len(self.reward_values)
+            arrays["emission_concentration"], arrays["emission_epsilon"] = self._rows(
+                "emission", sizes["rewards"]
+            )
+        elif self.emission in SCALED_FAMILIES:
+            scale = self.scale or 1.0
+            arrays |= {"location": np.asarray(self.location or 0.0), "scale": np.asarray(scale)}
+            if self.emission != "poisson":
+                arrays["min_sd"] = np.asarray(self.min_sd or scale / 1000)
+        return arrays, sizes
 
 
-def _numbers(name: str, value: Any) -> NDArray[np.float64]:
-    try:
-        numbers = np.asarray(value, float)
-    except (TypeError, ValueError):
-        raise InputError(f"{name} must be numbers, in rows of equal length, not {value!r}.") from None
-    if not np.isfinite(numbers).all():
-        raise InputError(f"{name} must be finite, not {value!r}.")
-    return numbers
+@lru_cache(maxsize=64)
+def _prior_of(model: Model) -> "Prior":
+    from tseetc.model import families
+    from tseetc.model.prior import Prior
+    from tseetc.model.program import Program
+
+    arrays, sizes = ({}, {}) if model.program else model._arguments()
+    function = model.program or getattr(families, model.emission)
+    return Prior(Program(arrays, function, tuple(sizes.items()), model.columns, model.sign))
 
 
 def _frozen(name: str, value: Any) -> Any:
     """Numbers as nested tuples, so that a model can be hashed and compared."""
-    numbers = _numbers(name, value)
-    return tuple(_frozen(name, part) for part in numbers) if numbers.ndim else float(numbers)
+    array = numbers(name, value)
+    return tuple(_frozen(name, part) for part in array) if array.ndim else float(array)
 
 
 def _broadcast(name: str, value: Any, shape: tuple[int, ...]) -> NDArray[np.float64]:

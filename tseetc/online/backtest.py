@@ -13,15 +13,16 @@ from tseetc.inference.base import Backend
 from tseetc.inference.names import as_backend
 from tseetc.io.log import Log
 from tseetc.model.history import History
-from tseetc.model.observations import histories, model_for
+from tseetc.model.observations import histories, model_for, negated
+from tseetc.model.scale import describe_scale, show_a_scale, with_scale
 from tseetc.model.settings import Model
 from tseetc.online.live import learning_agent
-from tseetc.online.scoring import hidden_markov_forecasts, matching_counts, memoryless_forecasts
+from tseetc.online.scoring import one_step_forecasts
 from tseetc.progress import progress
 from tseetc.simulation.estimates import mean_over_runs
 from tseetc.simulation.experiment import labelled_agents
 from tseetc.simulation.loop import play
-from tseetc.simulation.worlds import Table
+from tseetc.simulation.worlds import Recording
 
 DEFAULT_AGENTS = ("thompson", "sw-ucb", "random")
 DEFAULT_BACKEND = "smc:particles=512,populations=1"
@@ -43,7 +44,7 @@ class AgentScore(NamedTuple):
     Attributes:
         mean_reward: The mean over steps and runs.
         mean_reward_se: Its standard error over runs, which differ only in the agent's random numbers.
-        advantage: Over the best fixed arms.
+        advantage: Over the best fixed arms. It is positive where the agent does better, also for a cost.
     """
 
     mean_reward: float
@@ -99,6 +100,7 @@ def backtest(
     forecasts: bool = False,
     backend: str | Backend[Any] = DEFAULT_BACKEND,
     pool: bool = False,
+    minimize: bool = False,
     seed: int = 0,
 ) -> Replay | ForecastScores:
     """Replay agents on a log that has every arm at every step. On any other log, score one-step forecasts.
@@ -109,6 +111,7 @@ def backtest(
         forecasts: Score forecasts even if the log is complete.
         backend: The posterior behind the forecasts. Agents have their own.
         pool: Whether the arms share their parameters.
+        minimize: Whether lower is better.
     """
     if not isinstance(log, Log):
         raise InputError(f"backtest takes a log, not {type(log).__name__}. Make one with read_log.")
@@ -117,74 +120,116 @@ def backtest(
     require_count("pulls", pulls, most=len(log.arms))
     require_count("runs", runs, most=MAX_RUNS)
     require_count("seed", seed, least=0)
-    model = model_for(log, model)
+    model = model if model and model.needs_scale else model_for(log, model)
     cells = len(log.arms) * (log.end + 1)
-    if model.action_dependent and not forecasts and (log.size == cells or agents is not None):
+    is_complete = log.size == cells and not log.repeats
+    if model.action_dependent and not forecasts and (is_complete or agents is not None):
         raise InputError(
             "Agents cannot be replayed under an action-dependent model: pulls change the arms, so the log "
             "does not show what other pulls would have paid. Score the forecasts instead, with --forecasts."
         )
-    if log.size == cells and not forecasts:
+    if is_complete and not forecasts:
         task = Task(model, len(log.arms), pulls, log.end + 1, seed)
-        return _replay(log, task, labelled_agents(DEFAULT_AGENTS if agents is None else agents, pool), runs)
+        return _replay(
+            log, task, labelled_agents(DEFAULT_AGENTS if agents is None else agents, pool), runs, minimize
+        )
     scores = _score_forecasts(log, model, as_backend(backend), pool, seed)
     if not forecasts:
         scores.notes.append(
-            f"No agent was replayed: that needs every arm at every step, and the log has {log.size:,} of "
-            f"those {cells:,} rewards."
+            f"No agent was replayed: that needs one reward for every arm at every step, which is {cells:,}, "
+            f"and the log has {log.size:,}{' with repeats' * log.repeats}."
         )
     return scores
 
 
-def _replay(log: Log, task: Task, agents: Mapping[str, Agent], runs: int) -> Replay:
+def _replay(log: Log, task: Task, agents: Mapping[str, Agent], runs: int, minimize: bool) -> Replay:
+    steps, sign, model = log.end + 1, -1 if minimize else 1, task.model
+    seen = [negated(each, model) if minimize else each for each in histories(log, model).values()]
+    outcomes = np.stack([history.outcomes for history in seen], axis=1)
+    paid, notes = _paid(log).reshape(len(log.arms), steps).T, []
+
+    # Agents may take a scale only from what they have seen, so all begin alike, with the arms in turn.
+    in_turn = np.arange(steps * task.pulls).reshape(steps, task.pulls) % task.arms
+    first = _first_steps(
+        model, np.take_along_axis(paid, in_turn, 1).ravel(), np.arange(steps).repeat(task.pulls)
+    )
+    if first:
+        model = with_scale(model, np.take_along_axis(paid[:first], in_turn[:first], 1).ravel())
+        notes.append(
+            f"The first {first} steps pull the arms in turn, and set the scale. {describe_scale(model)}"
+        )
+    task = replace(task, model=model.negated() if minimize else model, horizon=steps - first)
     for agent in agents.values():
         learning_agent(agent).check(task)
-    values, steps = task.model.reward_values, log.end + 1
-    table = Table(np.stack([history.outcomes for history in histories(log, task.model).values()], axis=1))
-    best = np.argsort(-values[table.outcomes].mean(0), kind="stable")[: task.pulls]
-    fixed = values[table.outcomes[:, best]].sum(1)
-    scores, notes = {}, []
+
+    best = np.argsort(-sign * paid.mean(0), kind="stable")[: task.pulls]
+    fixed, scores = paid[:, best].sum(1), {}
     with progress("Replaying", len(agents) * runs * steps) as advance:
         for label, agent in agents.items():
             by_step, by_run, fits, unconverged = np.zeros(steps), np.zeros(runs), 0, 0
             for run in range(runs):
-                trace = play(agent, replace(task, run=run), table, advance)
-                earned = values[trace.outcomes].sum(1)
+                trace = play(agent, replace(task, run=run), Recording(outcomes[first:]), advance)
+                earned = np.take_along_axis(paid, np.vstack([in_turn[:first], trace.arms]), 1).sum(1)
                 by_step, by_run[run] = by_step + earned / runs, earned.mean()
                 fits, unconverged = fits + trace.fits, unconverged + trace.unconverged
             mean, error, *_ = mean_over_runs(by_run)
-            scores[label] = AgentScore(float(mean), float(error), _advantage(by_step - fixed))
+            scores[label] = AgentScore(float(mean), float(error), _advantage(sign * (by_step - fixed)))
             notes += _doubts(label, fits, unconverged)
     return Replay(scores, [log.arms[arm] for arm in best], float(fixed.mean()), steps, runs, notes)
 
 
+def _paid(log: Log) -> NDArray[np.float64]:
+    """What each observation is scored as: its measurement, if the bins' rewards stand in for measurements."""
+    if log.measurements is None or log.bins is None or log.bin_values is None or len(log.bins) == 1:
+        return log.rewards
+    edges = np.array([-np.inf, *log.bins, np.inf])
+    slack = 1e-9 * np.abs(log.bin_values)  # A mean of equal measurements may round past its edge.
+    stand_in = np.all((edges[:-1] - slack <= log.bin_values) & (log.bin_values <= edges[1:] + slack))
+    return log.measurements if stand_in else log.rewards
+
+
+def _first_steps(model: Model, rewards: NDArray[np.float64], times: NDArray[np.int64]) -> int:
+    """The steps whose rewards, given in order of time, set the scale. There are none if the model has one."""
+    if not model.needs_scale:
+        return 0
+    size = next((size for size in range(len(rewards)) if show_a_scale(rewards[:size])), len(rewards))
+    if times[size - 1] == times[-1]:
+        raise InputError(
+            "The log is too short to set a scale and then be tested on. Give --location and --scale."
+        )
+    return int(times[size - 1]) + 1
+
+
 def _score_forecasts(log: Log, model: Model, backend: Backend[Any], pool: bool, seed: int) -> ForecastScores:
+    in_order, notes = np.argsort(log.times, kind="stable"), []
+    if first := _first_steps(model, log.rewards[in_order], log.times[in_order]):
+        model = with_scale(model, log.rewards[log.times < first])
+        notes.append(f"The first {first:,} steps set the scale, and are not scored. {describe_scale(model)}")
     seen = {name: history for name, history in histories(log, model).items() if history.size}
     groups = [list(seen.values())] if pool else [[history] for history in seen.values()]
     for group in groups:
         backend.check_reach(model, History.pool(group))
-    rng, losses, fits, unconverged = np.random.default_rng(seed), [], 0, 0
-    prior_counts = matching_counts(rng, model)
+    rng, figures, fits, unconverged = np.random.default_rng(seed), [], 0, 0
     with progress("Forecasting", log.size) as advance:
         for group in groups:
-            ours = hidden_markov_forecasts(rng, backend, model, group)
-            theirs = memoryless_forecasts(prior_counts, group)
-            for history, *both in zip(group, ours.probabilities, theirs.probabilities, strict=True):
-                losses.append(_terms(np.stack(both), history.outcomes, model.reward_values))
-                advance(history.size)
-            fits, unconverged = fits + ours.fits, unconverged + ours.unconverged
-    in_time_order = np.argsort(History.pool(list(seen.values())).times, kind="stable")
+            made = one_step_forecasts(rng, backend, model, group)
+            figures, fits, unconverged = (
+                figures + made.figures,
+                fits + made.fits,
+                unconverged + made.unconverged,
+            )
+            advance(sum(history.size for history in group))
+    log_probabilities, expected = np.concatenate(figures, -1)
+    terms, scored = np.vstack([log_probabilities, (expected - _paid(log)) ** 2]), log.times >= first
+    by_arm = {
+        name: start + np.flatnonzero(scored[start:end])
+        for name, start, end in zip(log.arms, log.starts, log.starts[1:], strict=False)
+    }
     return ForecastScores(
-        {name: _forecast_score(terms) for name, terms in zip(seen, losses, strict=True)},
-        _forecast_score(np.hstack(losses)[:, in_time_order]),
-        _doubts(backend.name, fits, unconverged),
+        {name: _forecast_score(terms[:, rows]) for name, rows in by_arm.items() if len(rows)},
+        _forecast_score(terms[:, in_order[scored[in_order]]]),
+        notes + _doubts(backend.name, fits, unconverged),
     )
-
-
-def _terms(forecasts: NDArray[np.float64], outcomes: NDArray[np.int64], values: NDArray) -> NDArray:
-    """For each pull: both models' log probabilities of it, then both their squared errors."""
-    log_probabilities = np.log(forecasts[:, np.arange(len(outcomes)), outcomes])
-    return np.vstack([log_probabilities, (forecasts @ values - values[outcomes]) ** 2])
 
 
 def _forecast_score(terms: NDArray[np.float64]) -> ForecastScore:

@@ -19,7 +19,7 @@ from tseetc.online.turn import NOTHING, OUTCOMES_START, no_news, prepare_turn
 
 
 class LiveAgent:
-    """An agent, what it has seen, and the step that it is about to take. Arms and outcomes are indices.
+    """An agent, what it has seen, and the step that it is about to take. Arms are indices.
 
     Attributes:
         time: The next step. The record holds only earlier ones.
@@ -37,9 +37,10 @@ class LiveAgent:
         """Take up ``mind`` if there is one. If not, the agent learns from the histories."""
         agent.check(task)
         self.agent, self.task, self.time, self.behind = agent, task, time, True
-        self.record = _recorded(histories)
+        self.record = _recorded(task, histories)
         self._planned = Mind(plan=object())  # unlike any plan that is to come
         self._choice: list[int] | None = None
+        self._outcome_type = task.model.outcome_type
         self._key = stream_key(task.seed, task.run, Purpose.ACTING)
         self._allow(np.ones(task.arms, bool))
         with jax.enable_x64(True):
@@ -66,7 +67,7 @@ class LiveAgent:
                 self._choice = self._observe(NOTHING, {}, self.time)
         return self._choice
 
-    def finish_step(self, outcomes: Mapping[int, int]) -> None:
+    def finish_step(self, outcomes: Mapping[int, float]) -> None:
         """End the current step, in which these arms were pulled."""
         time = self.time
         with jax.enable_x64(True):
@@ -85,16 +86,16 @@ class LiveAgent:
         position = np.searchsorted(times, time)
         return bool(position < len(times) and times[position] == time)
 
-    def add_late(self, arm: int, time: int, outcome: int) -> None:
+    def add_late(self, arm: int, time: int, outcome: float) -> None:
         """Take a result from an earlier step."""
         histories = list(self.record.histories)
-        times, outcomes, _ = histories[arm]
+        times, outcomes = histories[arm][:2]
         position = np.searchsorted(times, time)
         if position == len(times):
             self.record.add(arm, np.array([time]), np.array([outcome]))
         else:
             histories[arm] = History(np.insert(times, position, time), np.insert(outcomes, position, outcome))
-            self.record = _recorded(histories)
+            self.record = _recorded(self.task, histories)
         with jax.enable_x64(True):
             if position < len(times) and isinstance(self.agent, Plain):
                 # It is told only of what comes after the last pull that it knows.
@@ -129,18 +130,18 @@ class LiveAgent:
 
     def _adopt(self, mind: Mind) -> None:
         if mind.plan is not self._planned.plan:
-            self._turn, self._plan = prepare_turn(self.agent, mind.plan, self.task.pulls)
+            self._turn, self._plan = prepare_turn(self.agent, mind.plan, self.task)
         self._planned, self._state = mind, mind.state
 
     def _allow(self, available: NDArray[np.bool_]) -> None:
-        self._available, self._no_news = available, no_news(self._key, available)
+        self._available, self._no_news = available, no_news(self._key, available, self._outcome_type)
 
-    def _observe(self, time: int, outcomes: Mapping[int, int], next_time: int) -> list[int]:
+    def _observe(self, time: int, outcomes: Mapping[int, float], next_time: int) -> list[int]:
         """Show the agent a step, and return what it would pull at ``next_time``."""
         news = self._no_news.copy()
         news[0], news[1] = time, next_time
         for arm, outcome in outcomes.items():
-            news[OUTCOMES_START + arm] = outcome
+            news.view(self._outcome_type)[OUTCOMES_START + arm] = outcome
         self._state, choice = self._turn(self._plan, self._state, news)
         return np.asarray(choice).tolist()
 
@@ -153,16 +154,16 @@ def learning_agent(given: Any, pool: bool = False) -> Agent:
     return agent
 
 
-def _recorded(histories: Sequence[History]) -> Record:
-    record = Record(len(histories))
+def _recorded(task: Task, histories: Sequence[History]) -> Record:
+    record = Record(len(histories), task.model.outcome_type)
     for arm, history in enumerate(histories):
         record.add(arm, history.times, history.outcomes)
     return record
 
 
-def _steps(histories: Sequence[History]) -> list[tuple[int, dict[int, int]]]:
+def _steps(histories: Sequence[History]) -> list[tuple[int, dict[int, float]]]:
     """Each step at which something was pulled, in order, with the outcome of each pulled arm."""
-    steps: dict[int, dict[int, int]] = {}
+    steps: dict[int, dict[int, float]] = {}
     for arm, history in enumerate(histories):
         for time, outcome in zip(history.times.tolist(), history.outcomes.tolist(), strict=True):
             steps.setdefault(time, {})[arm] = outcome

@@ -1,26 +1,28 @@
 """Ask which arm to pull and tell what it paid, inside a user's own program."""
 
-import math
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from datetime import date
-from numbers import Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tseetc.agents.base import Task
+from tseetc.agents.base import Mind, Task
+from tseetc.agents.in_turn import InTurn
 from tseetc.errors import InputError, require_count
 from tseetc.io.clock import MAX_STEPS, Clock, Moment, Step
-from tseetc.io.log import Log, Origin, arm_names, in_bins, listing
+from tseetc.io.log import Log, Origin, arm_names, listing
 from tseetc.io.session_file import Digests, SavedSession, damaged, read_session, write_session
-from tseetc.model.history import History
-from tseetc.model.observations import histories, model_for, negated
+from tseetc.model.history import EMPTY, History
+from tseetc.model.observations import histories, model_for
+from tseetc.model.scale import show_a_scale, with_scale
 from tseetc.model.settings import Model
 from tseetc.online.agent_settings import describe_agent, rebuild_agent
 from tseetc.online.live import LiveAgent, learning_agent
+from tseetc.online.model_settings import model_settings, rebuild_model
+from tseetc.online.rewards import Bins, Rewards
 from tseetc.online.snapshot import restore_mind, take_snapshot
 
 
@@ -28,7 +30,8 @@ class Session:
     """A live bandit: ``ask`` for an arm, pull it, and ``tell`` the reward. For one thread at a time.
 
     Args:
-        model: The hidden states and the prior. Without a log it must list the rewards.
+        model: The hidden states and the prior. Without a log it must list the rewards, or have a
+            distribution. A family without a scale takes it from the first results, and then freezes it.
         arms: The arms' names. By default, those of the log.
         log: Earlier observations, from ``read_log``. The session goes on from the step after its last.
         agent: A name such as ``thompson:pool=true``, or an agent.
@@ -54,32 +57,36 @@ class Session:
             raise InputError("Start a session as Session(model, arms=[...]) or Session(log=read_log(path)).")
         if arms is None and not (log and log.arms):
             raise InputError("There are no arms to choose from. List them, as in arms=['a', 'b'] or --arms.")
-        model = model_for(log, model) if log else model or Model()
+        model = model or Model()
+        if log and (model.is_finite or show_a_scale(log.rewards)):
+            model = model_for(log, model)
         seen = histories(log, model) if log else {}
         names = arm_names(seen if arms is None else arms)
         listed = set(names)
         if left_out := [name for name in seen if name not in listed]:
             raise InputError(f"The log has arms that the list lacks: {listing(left_out)}. Add them to it.")
-        self._model, self._minimize = model, bool(minimize)
         self._files: Digests = {}
-        task = _checked_task(model.negated() if minimize else model, len(names), pulls, horizon, seed)
-        past = [self._signed(seen.get(name, History.of())) for name in names]
-        live = LiveAgent(learning_agent(agent), task, past, log.end + 1 if log else 0)
-        self._set_up(live, names, log.clock if log else Clock(), log.bins if log else None)
+        self._agent, self._rewards = learning_agent(agent), Rewards.of(model, log, minimize)
+        task = _checked_task(self._rewards.agents_model, len(names), pulls, horizon, seed)
+        past = [self._rewards.signed(seen.get(name, EMPTY)) for name in names]
+        self._set_up(self._start(task, past, log.end + 1 if log else 0), names, log.clock if log else Clock())
 
-    def _set_up(
-        self, live: LiveAgent, names: tuple[str, ...], clock: Clock, bins: Sequence[float] | None
-    ) -> None:
-        self._live, self._names, self._clock, self._bins = live, names, clock, bins
+    def _start(self, task: Task, past: Sequence[History], time: int, mind: Mind | None = None) -> LiveAgent:
+        """Until the model has a scale, the arms are pulled in turn."""
+        if not task.model.needs_scale:
+            return LiveAgent(self._agent, task, past, time, mind)
+        self._agent.check(task)
+        return LiveAgent(InTurn(), task, past, time)
+
+    def _set_up(self, live: LiveAgent, names: tuple[str, ...], clock: Clock) -> None:
+        self._live, self._names, self._clock = live, names, clock
         self._positions = {name: position for position, name in enumerate(names)}
-        values = self.model.reward_values.tolist()
-        self._outcomes = {value: index for index, value in enumerate(values[:: -1 if self._minimize else 1])}
         self._available = np.ones(len(names), bool)
-        self._told: dict[int, int | None] = {}  # the results so far of a step with several pulls
+        self._told: dict[int, float | None] = {}  # the results so far of a step with several pulls
 
     @property
     def model(self) -> Model:
-        return self._model
+        return self._rewards.model
 
     @property
     def arms(self) -> tuple[str, ...]:
@@ -107,14 +114,15 @@ class Session:
     @property
     def log(self) -> Log:
         """Everything observed in the steps that are over, for ``tseetc.fit``."""
-        seen = list(map(self._signed, self._live.record.histories))
+        seen = list(map(self._rewards.signed, self._live.record.histories))
         arms = np.repeat(np.arange(len(seen)), [history.size for history in seen])
         times = np.concatenate([history.times for history in seen])
-        rewards = self.model.reward_values[np.concatenate([history.outcomes for history in seen])]
+        rewards = self.model.rewards_of(np.concatenate([history.outcomes for history in seen]))
         about: dict[str, Any] = {
             "end": self._live.time - 1,
             "clock": self._clock,
-            "bins": self._bins,
+            **self._rewards.describe_bins(),
+            "repeats": True,
             "origin": Origin("the session"),
         }
         return Log.from_rows(self._names, arms, times, rewards, np.arange(len(times)), **about)
@@ -154,11 +162,11 @@ class Session:
 
         Args:
             arm: The arm that was pulled.
-            reward: One of the model's rewards. NaN says that the result was lost.
+            reward: One of the model's rewards, or a value that its distribution can pay. NaN says that the result was lost.
             time: When it was pulled, by default now. A later time skips ahead; an earlier is a late result.
             measurement: In place of a reward, a value for the bins of the session's log to turn into one.
         """
-        live, position, outcome = self._live, self._position(arm), self._outcome(reward, measurement)
+        live, position, outcome = self._live, self._position(arm), self._rewards.outcome(reward, measurement)
         step = live.time if time is None else self._clock.step_at(time)
         if (
             live.has_seen(position, step)
@@ -186,7 +194,7 @@ class Session:
         """Add an available arm, of which nothing has been seen."""
         names = arm_names([*self._names, name])
         available, told = np.append(self._available, True), self._told
-        self._set_up(self._live.with_another_arm(), names, self._clock, self._bins)
+        self._set_up(self._live.with_another_arm(), names, self._clock)
         self._available, self._told = available, told
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -195,65 +203,83 @@ class Session:
         It replaces only a session, and not one that has changed since this one loaded it or last saved it.
         """
         live = self._live
-        snapshot, arrays = take_snapshot(live.mind, live.task.model)
+        snapshot, arrays = (
+            (None, b"") if self.model.needs_scale else take_snapshot(live.mind, live.task.model)
+        )
         header = {
-            "model": asdict(self.model),
+            "model": model_settings(self.model),
             "arms": self._names,
             "available": self._available.tolist(),
-            "agent": describe_agent(live.agent),
+            "agent": describe_agent(self._agent),
             "pulls": live.task.pulls,
             "seed": live.task.seed,
             "horizon": live.task.horizon,
             "step": live.time,
             "clock": asdict(self._clock),
-            "bins": self._bins,
-            "minimize": self._minimize,
+            **self._rewards.describe_bins(),
+            "minimize": self._rewards.minimize,
             "told": list(self._told.items()),
             "behind": live.behind,
             "snapshot": snapshot,
         }
-        pulls = [self._signed(history)[:2] for history in live.record.histories]
+        pulls = [self._rewards.signed(history)[:2] for history in live.record.histories]
         write_session(path, SavedSession(header, pulls, arrays), self._files)
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str], agent: Any = None) -> "Session":
-        """Go on from a saved session. Give ``agent`` to change it, or if it is one of your own."""
+    def load(cls, path: str | os.PathLike[str], agent: Any = None, model: Model | None = None) -> "Session":
+        """Go on from a saved session. Give ``agent`` or ``model`` to change it, or if it is one of your own."""
         session = cls.__new__(cls)
         session._files = {}
         header, pulls, arrays = read_session(path, session._files)
         try:
-            model, names, clock = Model(**header["model"]), arm_names(header["arms"]), header["clock"]
-            clock = Clock(clock["origin"], Step(**clock["step"]), clock["zoned"])
-            session._model, session._minimize = model, header.get("minimize", False)
-            model = model.negated() if session._minimize else model
-            task = _checked_task(model, len(names), header["pulls"], header["horizon"], header["seed"])
-            past = [session._signed(History.of(*arm)) for _, arm in zip(names, pulls, strict=True)]
+            names, clock = arm_names(header["arms"]), header["clock"]
+            clock = Clock(**clock | {"step": Step(**clock["step"])})
+            model = rebuild_model(header["model"], model)
+            bins = header["bins"] and Bins(
+                header["bins"], header.get("bin_values") or range(len(header["bins"]) + 1)
+            )
+            rewards = session._rewards = Rewards(model, bins, header.get("minimize", False))
+            task = _checked_task(
+                rewards.agents_model, len(names), header["pulls"], header["horizon"], header["seed"]
+            )
+            past = [
+                rewards.signed(History.of(*arm, repeats=True)) for _, arm in zip(names, pulls, strict=True)
+            ]
             available, told = np.array(header["available"], bool), dict(header["told"])
-            saved_agent, step, bins = header["agent"], header["step"], header["bins"]
+            saved_agent, step = header["agent"], header["step"]
+        except InputError:
+            raise
         except (KeyError, TypeError, ValueError) as error:
             raise damaged(path) from error
-        agent = learning_agent(rebuild_agent(saved_agent, path) if agent is None else agent)
-        same_agent = describe_agent(agent) == saved_agent
-        mind = restore_mind(header.get("snapshot"), arrays, agent, task) if same_agent else None
-        live = LiveAgent(agent, task, past, step, mind)
+        session._agent = learning_agent(rebuild_agent(saved_agent, path) if agent is None else agent)
+        # A program of the same name may have been edited, so its posteriors are learnt again.
+        is_same = describe_agent(session._agent) == saved_agent and _is_saved_as(model, header["model"])
+        mind = restore_mind(header.get("snapshot"), arrays, session._agent, task) if is_same else None
+        live = session._start(task, past, step, mind)
         if mind is not None:
             live.behind = header["behind"]
-        session._set_up(live, names, clock, bins)
+        session._set_up(live, names, clock)
         session._available, session._told = available, told
         return session
 
     def __repr__(self) -> str:
-        return f"<Session of {self._live.agent.name} at time {self.time}, arms {listing(self._names)}>"
-
-    def _signed(self, history: History) -> History:
-        """From the user's sign to the agent's, or back."""
-        return negated(history, self._model) if self._minimize else history
+        return f"<Session of {self._agent.name} at time {self.time}, arms {listing(self._names)}>"
 
     def _move_to(self, step: int) -> None:
         if self._told and step > self._live.time:
             self._live.finish_step({arm: seen for arm, seen in self._told.items() if seen is not None})
             self._told = {}
+            if self._live.agent is not self._agent:
+                self._take_scale()
         self._live.skip_to(step)
+
+    def _take_scale(self) -> None:
+        """Freeze the model's scale once the first results show it, and hand them to the agent."""
+        live, rewards = self._live, self.log.rewards
+        if show_a_scale(rewards):
+            self._rewards = replace(self._rewards, model=with_scale(self.model, rewards))
+            task = replace(live.task, model=self._rewards.agents_model)
+            self._live = self._start(task, live.record.histories, live.time)
 
     def _position(self, arm: object) -> int:
         if (position := self._positions.get(str(arm))) is None:
@@ -265,23 +291,9 @@ class Session:
         mask[[self._position(arm) for arm in ([arms] if isinstance(arms, str) else arms)]] = True
         return mask
 
-    def _outcome(self, reward: Any, measurement: Any) -> int | None:
-        """The index of a reward, or None for one that was lost."""
-        if (reward is None) == (measurement is None):
-            raise InputError("Give either a reward or a measurement. If the result was lost, give NaN.")
-        given = measurement if reward is None else reward
-        if not isinstance(given, float | int | Real | np.bool_):
-            raise InputError(f"A result must be a number, not {given!r}.")
-        if reward is None:
-            if self._bins is None:
-                raise InputError("A measurement needs bins: start from read_log(path, bins=[...]).")
-            reward = in_bins(measurement, self._bins).item()
-        outcome = self._outcomes.get(reward)
-        if outcome is None and not math.isnan(reward):
-            advice = "Give a raw value as measurement=." if self._bins else "List every value in the Model."
-            rewards = listing(f"{value:.15g}" for value in sorted(self._outcomes))
-            raise InputError(f"The reward {reward} is not one of {rewards}. {advice}")
-        return outcome
+
+def _is_saved_as(model: Model, settings: dict[str, Any]) -> bool:
+    return not (model.program or settings.get("program")) and model == rebuild_model(settings)
 
 
 def _checked_task(model: Model, arms: int, pulls: int, horizon: int | None, seed: int) -> Task:

@@ -14,10 +14,12 @@ import numpy as np
 
 from tseetc.agents.base import Agent, Mind, Task
 from tseetc.compiling import in_float64
+from tseetc.model.emission import Emission
 from tseetc.model.settings import Model
+from tseetc.online.model_settings import model_settings, rebuild_model
 from tseetc.simulation.fingerprint import versions
 
-_OWN_TYPE = re.compile(r"tseetc\.(model|inference|planning|agents)\.[\w.]+:\w+")
+_OWN_TYPE = re.compile(r"tseetc\.(model|inference|planning|agents|baselines)\.[\w.]+:\w+")
 
 
 class _NotData(Exception):
@@ -55,8 +57,10 @@ def _encode(value: Any, model: Model, numbers: bytearray) -> Any:
         return ["array", array.dtype.str, array.shape, start]
     if isinstance(value, bool | int | float | str | None):
         return value
-    if isinstance(value, Model) and value == model:
-        return ["model"]
+    if isinstance(value, Model):
+        return ["model"] if value == model else ["narrowed", model_settings(value)]
+    if isinstance(value, Emission):
+        return ["emission", *(_encode(item, model, numbers) for item in (value.parameters, value.entries))]
     kind = type(value)
     if kind is dict:
         return ["dict", *(_encode(item, model, numbers) for item in value.items())]
@@ -72,6 +76,11 @@ def _decode(node: Any, model: Model, numbers: bytes) -> Any:
             return np.frombuffer(numbers, dtype, int(np.prod(shape)), start).reshape(shape).copy()[()]
         case ["model"]:
             return model
+        case ["narrowed", settings]:
+            return rebuild_model(settings)
+        case ["emission", *parts]:
+            parameters, entries = (_decode(part, model, numbers) for part in parts)
+            return dataclasses.replace(model.prior.shapes.emission, parameters=parameters, entries=entries)
         case [kind, *parts]:
             items = [_decode(part, model, numbers) for part in parts]
             builtin = {"tuple": tuple, "list": list, "dict": dict}.get(kind)

@@ -10,9 +10,9 @@ import jax.numpy as jnp
 import numpy as np
 from numpy.typing import NDArray
 
-from tseetc.agents.base import Agent
+from tseetc.agents.base import Agent, Task
 from tseetc.agents.choosing import decide
-from tseetc.model.beliefs import RESTED
+from tseetc.model.beliefs import rested
 
 NOTHING = -1
 """In place of the time of a step to observe, when there is only a decision to make."""
@@ -31,13 +31,14 @@ class _Slot(NamedTuple):
     shape: tuple[int, ...]
 
 
-def no_news(key: np.uint64, available: NDArray[np.bool_]) -> NDArray[np.int64]:
-    """The news of a step at which nothing was pulled, to be copied and filled in."""
+def no_news(key: np.uint64, available: NDArray[np.bool_], outcome_type: type) -> NDArray[np.int64]:
+    """The news of a step at which nothing was pulled, to be copied and filled in. Rewards go as their bits."""
+    rests = np.full(len(available), rested(np.zeros(0, outcome_type))).view(np.int64)
     start = np.array([NOTHING, NOTHING, key.view(np.int64)])
-    return np.concatenate([start, np.full(len(available), RESTED), available.astype(np.int64)])
+    return np.concatenate([start, rests, available.astype(np.int64)])
 
 
-def prepare_turn(agent: Agent, plan: Any, pulls: int) -> tuple[Callable, list[jax.Array]]:
+def prepare_turn(agent: Agent, plan: Any, task: Task) -> tuple[Callable, list[jax.Array]]:
     """A function from (buffers, state, news) to the next state and arms, and the plan as those buffers."""
     leaves, tree = jax.tree.flatten(plan)
     groups: dict[Any, list[NDArray]] = {}
@@ -48,18 +49,22 @@ def prepare_turn(agent: Agent, plan: Any, pulls: int) -> tuple[Callable, list[ja
         slots.append(_Slot(list(groups).index(name), sum(part.size for part in group), leaf.shape))
         group.append(leaf.ravel())
     buffers = jax.device_put([np.concatenate(group) for group in groups.values()])
-    return _compile(agent.act, agent.observe, pulls, tree, tuple(slots)), buffers
+    return _compile(
+        agent.act, agent.observe, task.pulls, task.model.outcome_type, tree, tuple(slots)
+    ), buffers
 
 
 @cache
-def _compile(act: Callable, observe: Callable, pulls: int, tree: Any, slots: tuple[_Slot, ...]) -> Callable:
+def _compile(
+    act: Callable, observe: Callable, pulls: int, outcome_type: type, tree: Any, slots: tuple[_Slot, ...]
+) -> Callable:
     def turn(buffers: list[jax.Array], state: Any, news: jax.Array) -> tuple[Any, jax.Array]:
         plan = tree.unflatten(
             buffers[buffer][start : start + prod(shape)].reshape(shape) for buffer, start, shape in slots
         )
         time, next_time, key = news[:OUTCOMES_START]
         outcomes, available = news[OUTCOMES_START:].reshape(2, -1)
-        observed = observe(plan, state, time, outcomes)
+        observed = observe(plan, state, time, outcomes.view(outcome_type))
         state = jax.tree.map(lambda old, new: jnp.where(time == NOTHING, old, new), state, observed)
         return state, decide(act, plan, state, key.astype(np.uint64), next_time, available > 0, pulls)
 

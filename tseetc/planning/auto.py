@@ -5,20 +5,24 @@ from dataclasses import dataclass
 from numpy.typing import ArrayLike
 
 from tseetc.model.arm import Arm
-from tseetc.model.problem import Problem
 from tseetc.planning.base import Planner, Policy, Solution
 from tseetc.planning.grid import point_count
 from tseetc.planning.joint import QUICK_POINTS, Joint
 from tseetc.planning.refinement import Size
 from tseetc.planning.whittle import Whittle
+from tseetc.problems.problem import Problem
 
 _USEFUL_RESOLUTION = 6  # On a coarser joint grid, the index does as well.
 _SOLVE_ENTRIES = 4_000_000
 
 
 @dataclass(frozen=True)
-class Auto(Planner):
+class AutoPlanner(Planner):
     """Choose by size. Agents plan in every episode, so ``plan`` turns to the index sooner than ``solve``."""
+
+    @property
+    def name(self) -> str:
+        return "auto"
 
     def suited_to(self, arm_count: int, states: int, pulls: int = 1) -> Planner:
         return Joint() if plans_jointly(arm_count, states, pulls) else Whittle()

@@ -8,8 +8,8 @@ from jaxtyping import Array, Float
 from numpy.typing import ArrayLike, NDArray
 
 from tseetc.model.arm import Arm
-from tseetc.model.problem import Problem
 from tseetc.planning.table import JointTable
+from tseetc.problems.problem import Problem
 
 TOLERANCE = 1e-4
 """Bounds within this share of the reward range of each other, for each pull, count as the optimal gain."""
@@ -56,7 +56,7 @@ class Planner(ABC):
 
     def solve(self, problem: Problem, tolerance: float) -> Solution:
         """A careful policy, aiming at bounds within ``tolerance`` of the reward range of each other."""
-        return Solution(self.plan(problem.stacked(), problem.rewards, problem.pulls))
+        return Solution(self.plan(problem.stacked(), problem.reward_values, problem.pulls))
 
     def suited_to(self, arm_count: int, states: int, pulls: int = 1) -> "Planner":
         """The planner that will do the work at this size. Raises ``LimitError`` if there is none."""

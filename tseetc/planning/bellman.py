@@ -44,18 +44,18 @@ class JointProcess:
         self.steps += 1
         return self._spread(values, self._products)
 
-    def worths(self, values: Values) -> Iterator[Values]:
+    def q_values(self, values: Values) -> Iterator[Values]:
         """Each action's reward, plus the mean of ``values`` after it."""
         for expected, reward in zip(self.expected(values), self._rewards, strict=True):
             yield np.add(expected, reward, out=expected)
 
     def added(self, values: Values) -> Values:
         """What one Bellman step adds to ``values``."""
-        return take(self.worths(values), self.rule) - values
+        return take(self.q_values(values), self.rule) - values
 
     def best_actions(self, values: Values) -> NDArray[np.intp]:
         """The action that a Bellman step takes in each row."""
-        return np.stack(list(self.worths(values)), -1).argmax(-1) if self.rule is None else self.rule
+        return np.stack(list(self.q_values(values)), -1).argmax(-1) if self.rule is None else self.rule
 
     def reachable_maximum(self, values: Values) -> Values:
         """The largest of ``values`` among the rows that each row can ever lead to."""

@@ -6,10 +6,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tseetc.model.arm import Arm
+from tseetc.model.beliefs import long_run
 from tseetc.planning.auto import plans_jointly, solves_jointly
 from tseetc.planning.base import TOLERANCE, RewardScale
 from tseetc.planning.joint import Joint
 from tseetc.planning.refinement import Size, refine
+from tseetc.planning.signals import as_revealed
 from tseetc.planning.table import JointTable
 from tseetc.planning.whittle import quick_resolution, relax
 
@@ -32,8 +34,11 @@ class Benchmark(NamedTuple):
     value: JointTable | None
 
 
-def benchmark(arms: Arm, rewards: ArrayLike, pulls: int = 1, quick: bool = False) -> Benchmark:
+def benchmark(arms: Arm, rewards: ArrayLike | None, pulls: int = 1, quick: bool = False) -> Benchmark:
     """Solve stacked arms. ``quick`` gives up sooner, for where each run has a problem of its own."""
+    if rewards is None:
+        upper = benchmark(*as_revealed(arms), pulls, quick).gain
+        return Benchmark(upper, max(upper - fixed_arms_gain(arms, None, pulls), 0.0), True, None)
     scale, share = RewardScale.of(rewards), _QUICK_SHARE if quick else 1.0
     each = [_without_padding(arms.pick(arm)) for arm in range(len(arms.initial))]
     if solves_jointly(Size(tuple(len(arm.initial) for arm in each), pulls, len(scale.unit_rewards))):
@@ -59,14 +64,9 @@ def rough_gain(arms: Arm, rewards: ArrayLike, pulls: int = 1) -> float:
     return scale.restore(Joint().look_ahead(arms, scale.unit_rewards, pulls)[1].upper, pulls)
 
 
-def fixed_arms_gain(arms: Arm, rewards: ArrayLike, pulls: int) -> float:
+def fixed_arms_gain(arms: Arm, rewards: ArrayLike | None, pulls: int) -> float:
     """What always pulling the same, best of the stacked arms earns a step."""
-    # A chain that sometimes stands still has the same long-run averages, and its powers converge.
-    long_run = (arms.after_pull + np.eye(arms.initial.shape[-1])) / 2
-    for _ in range(64):
-        long_run = long_run @ long_run
-        long_run /= long_run.sum(-1, keepdims=True)
-    gains = np.vecmat(arms.initial, long_run @ arms.emission) @ np.asarray(rewards, float)
+    gains = np.vecdot(long_run(arms.initial, arms.after_pull), arms.mean_rewards(rewards))
     return float(np.sort(gains)[-pulls:].sum())
 
 

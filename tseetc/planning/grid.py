@@ -16,6 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tseetc.model.arm import AnyArray, Arm
+from tseetc.model.beliefs import weigh
 
 TIGHTENINGS = 3
 
@@ -101,20 +102,11 @@ def next_beliefs(arms: Arm, beliefs: NDArray[np.float64]) -> tuple[NDArray[np.fl
         The next beliefs, ``[..., points, 1 + rewards, states]``: after a rest, then after each outcome of a
         pull. And the chance of each outcome, ``[..., points, rewards]``.
     """
-    likelihoods = arms.emission.mT[..., None, :, :]
-    chances = beliefs @ arms.emission
-    weighted = beliefs[..., None, :] * likelihoods
-    if not chances.all():
-        # An outcome that a belief rules out is taken at its word. One that no state can show tells nothing.
-        possible = likelihoods.any(-1, keepdims=True)
-        weighted = np.where(
-            chances[..., None] > 0, weighted, np.where(possible, likelihoods, beliefs[..., None, :])
-        )
-    pulled = weighted.reshape(*beliefs.shape[:-2], -1, beliefs.shape[-1]) @ arms.after_pull
-    pulled /= pulled @ np.ones((beliefs.shape[-1], 1))
-    return np.concatenate(
-        [(beliefs @ arms.transition)[..., None, :], pulled.reshape(weighted.shape)], -2
-    ), chances
+    weighted = weigh(beliefs[..., None, :], arms.emission.mT[..., None, :, :])
+    pulled = (weighted.reshape(*beliefs.shape[:-2], -1, beliefs.shape[-1]) @ arms.after_pull).reshape(
+        weighted.shape
+    )
+    return np.concatenate([(beliefs @ arms.transition)[..., None, :], pulled], -2), beliefs @ arms.emission
 
 
 @cache

@@ -11,7 +11,6 @@ from numpy.typing import ArrayLike, NDArray
 
 from tseetc.errors import LimitError, require_count, require_number
 from tseetc.model.arm import AnyArray, Arm
-from tseetc.model.problem import Problem
 from tseetc.planning.base import Planner, RewardScale, Solution
 from tseetc.planning.bellman import Lookahead, pull_sets, quick_lookahead
 from tseetc.planning.grid import Grid, finest, point_count
@@ -19,6 +18,7 @@ from tseetc.planning.kernels import belief_process
 from tseetc.planning.myopic import MyopicPolicy
 from tseetc.planning.refinement import COARSEST, Size, refine
 from tseetc.planning.table import JointTable
+from tseetc.problems.problem import Problem
 
 QUICK_POINTS = 1000
 
@@ -39,10 +39,10 @@ class JointPolicy(NamedTuple):
     def scores(
         self, beliefs: Float[Array, "arms states"], bonus: Float[Array, " arms"]
     ) -> Float[Array, " arms"]:
-        """The worth of the best action that pulls each arm."""
+        """The Q-value of the best action that pulls each arm."""
         now, later = self.now.scores(beliefs, bonus), self.later.at(beliefs)
-        worth = later + jnp.where(self.actions, now, 0).sum(1)
-        return jnp.where(self.actions, worth[:, None], -jnp.inf).max(0)
+        q_values = later + jnp.where(self.actions, now, 0).sum(1)
+        return jnp.where(self.actions, q_values[:, None], -jnp.inf).max(0)
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,7 @@ class Joint(Planner):
 
     def solve(self, problem: Problem, tolerance: float) -> Solution:
         self._check(Size.of(problem))
-        scale, pulls = RewardScale.of(problem.rewards), problem.pulls
+        scale, pulls = RewardScale.of(problem.reward_values), problem.pulls
         proof = refine(
             problem.arms, scale.unit_rewards, pulls, tolerance * pulls, self.effort, self.resolution
         )

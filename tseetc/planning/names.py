@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from tseetc.planning.base import Planner
 
 PLANNERS = {
-    "auto": "tseetc.planning.auto:Auto",
+    "auto": "tseetc.planning.auto:AutoPlanner",
     "joint": "tseetc.planning.joint:Joint",
     "whittle": "tseetc.planning.whittle:Whittle",
     "myopic": "tseetc.planning.myopic:Myopic",

@@ -8,13 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tseetc.model.arm import Arm
-from tseetc.model.problem import Problem
 from tseetc.planning.bellman import JointProcess, Values, resample
 from tseetc.planning.bounds import lower_bound, upper_bound
 from tseetc.planning.grid import Grid, finest, point_count
 from tseetc.planning.kernels import belief_process, controller_process, splits
-from tseetc.planning.settling import settle
 from tseetc.planning.table import JointTable
+from tseetc.planning.value_iteration import relative_values
+from tseetc.problems.problem import Problem
 
 COARSEST = 4
 _MAX_ARMS = 10
@@ -35,7 +35,9 @@ class Size(NamedTuple):
 
     @staticmethod
     def of(problem: Problem) -> "Size":
-        return Size(tuple(len(arm.initial) for arm in problem.arms), problem.pulls, len(problem.rewards))
+        return Size(
+            tuple(len(arm.initial) for arm in problem.arms), problem.pulls, len(problem.reward_values)
+        )
 
     def fits(self, resolution: int, entries: int = _MAX_ENTRIES) -> bool:
         return len(self.states) <= _MAX_ARMS and self.entries(resolution) <= entries
@@ -125,13 +127,15 @@ def _prove(
     grids = [Grid.spanning(arm, resolution) for arm in arms]
     pairs = list(zip(arms, grids, strict=True))
     joint = JointProcess([belief_process(arm, grid, rewards) for arm, grid in pairs], pulls)
-    values = settle(joint, coarser.values_on(grids) if coarser else joint.zeros(), tolerance, limit)
+    values = relative_values(joint, coarser.values_on(grids) if coarser else joint.zeros(), tolerance, limit)
     upper = upper_bound(joint, values, arms, grids, tolerance)
 
     states = [len(arm.initial) for arm in arms]
     rule = _for_each_state(joint.best_actions(values), joint.shape, states)
     controller = JointProcess([controller_process(arm, grid, rewards) for arm, grid in pairs], pulls, rule)
-    lower = lower_bound(controller, settle(controller, controller.zeros(), tolerance, limit), arms, tolerance)
+    lower = lower_bound(
+        controller, relative_values(controller, controller.zeros(), tolerance, limit), arms, tolerance
+    )
 
     best_lower, best_upper = coarser[:2] if coarser else (0.0, float(pulls))
     proof = Proof(float(max(best_lower, lower)), float(min(best_upper, upper)), grids, joint, values)

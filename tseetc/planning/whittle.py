@@ -13,13 +13,13 @@ from numpy.typing import ArrayLike, NDArray
 
 from tseetc.errors import LimitError, require_count
 from tseetc.model.arm import AnyArray, Arm
-from tseetc.model.problem import Problem
 from tseetc.parallel import map_threads
 from tseetc.planning.base import Planner, RewardScale, Solution
 from tseetc.planning.grid import Grid, finest, point_count
-from tseetc.planning.indices import Indices, clearing_price, priced_gain, sweep
+from tseetc.planning.indices import Indices, clearing_subsidy, subsidised_gain, sweep
 from tseetc.planning.kernels import Process, belief_process, splits
 from tseetc.planning.myopic import MyopicPolicy
+from tseetc.problems.problem import Problem
 
 Result = TypeVar("Result")
 
@@ -87,12 +87,12 @@ class Whittle(Planner):
         self.suited_to(arm_count, states)
         grid = Grid.spanning(arms, self.resolution or quick_resolution(states), tightenings=1)
         unit_rewards = RewardScale.of(rewards).unit_rewards
-        return IndexPolicy.of(arms, grid, unit_rewards, _indices(arms, grid, unit_rewards).price)
+        return IndexPolicy.of(arms, grid, unit_rewards, _indices(arms, grid, unit_rewards).subsidy)
 
     def solve(self, problem: Problem, tolerance: float) -> Solution:
         arms = problem.stacked()
         self.suited_to(*arms.initial.shape)
-        relaxed = relax(arms, problem.rewards, problem.pulls, self.resolution)
+        relaxed = relax(arms, problem.reward_values, problem.pulls, self.resolution)
         return Solution(relaxed.policy, None, relaxed.upper, relaxed.indexable)
 
 
@@ -115,13 +115,18 @@ def relax(
     points = np.clip(np.cbrt(effort * 1e9 / arm_count), 66, 513)
     grid = Grid.spanning(arms, resolution or _resolution(states, points))
     indices = _indices(arms, grid, scale.unit_rewards)
-    price = clearing_price(indices, pulls)
-    pulling = indices.price > price
+    subsidy = clearing_subsidy(indices, pulls)
+    pulling = indices.subsidy > subsidy
     gains = _in_chunks(
-        lambda process, chunk: priced_gain(process, price, pulling[chunk]), arms, grid, scale.unit_rewards
+        lambda process, chunk: subsidised_gain(process, subsidy, pulling[chunk]),
+        arms,
+        grid,
+        scale.unit_rewards,
     )
-    upper = scale.restore(min(float(gains.sum() + price * pulls), pulls), pulls)
-    return Relaxation(IndexPolicy.of(arms, grid, scale.unit_rewards, indices.price), upper, indices.indexable)
+    upper = scale.restore(min(float(gains.sum() + subsidy * pulls), pulls), pulls)
+    return Relaxation(
+        IndexPolicy.of(arms, grid, scale.unit_rewards, indices.subsidy), upper, indices.indexable
+    )
 
 
 def quick_resolution(states: int) -> int:

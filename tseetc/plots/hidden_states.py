@@ -7,9 +7,7 @@ from numpy.typing import NDArray
 
 from tseetc.inference.arm_fit import ArmFit
 from tseetc.io.clock import Clock
-from tseetc.model.filtering import smooth_states
 from tseetc.plots.style import COLORS, literal, new_figure
-from tseetc.validation.quantities import average_over_draws
 
 _MOST_COLUMNS = 750
 _PULLS_TIMES_DRAWS = 8_000_000
@@ -30,14 +28,14 @@ def plot_hidden_states(fit: ArmFit, clock: Clock | None = None) -> Figure:
         return np.bincount(columns, values, len(pulls)) / np.where(pulls, pulls, np.nan)
 
     draws = int(np.clip(_PULLS_TIMES_DRAWS // max(history.size, 1), 8, 256))
-    smoothed = average_over_draws(lambda arms: smooth_states(arms, history), fit, draws, history.size)
+    smoothed = fit.smoothed_states(draws)
 
     strip = min(0.6 * states, 3.0)
     figure = new_figure(10.8, 2.1 + strip)
     above, below = figure.subplots(2, sharex=True, height_ratios=(1.2, strip))
     above.plot(
         edges[:-1] + stretch / 2,
-        by_column(fit.model.reward_values[history.outcomes]),
+        by_column(fit.model.rewards_of(history.outcomes)),
         ".",
         color=COLORS[0],
         ms=3,

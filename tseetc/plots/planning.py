@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from numpy.typing import NDArray
 
+from tseetc.model.beliefs import long_run
 from tseetc.planning.base import RewardScale
 from tseetc.planning.grid import Grid
 from tseetc.planning.whittle import IndexPolicy
@@ -40,12 +41,9 @@ def plot_policy(solved: SolvedProblem, ax: Axes | None = None) -> Axes:
 
 
 def _draw_regions(solved: SolvedProblem, ax: Axes) -> None:
-    problem, arms = solved.problem, solved.problem.stacked()
+    problem, arms = solved.table, solved.table.stacked()
     # Any further arms are held where a long rest leaves them.
-    lazy = (arms.transition + np.eye(arms.initial.shape[1])) / 2
-    beliefs = np.tile(
-        np.vecmat(arms.initial, np.linalg.matrix_power(lazy, 2**20)), (_SAMPLES, _SAMPLES, 1, 1)
-    )
+    beliefs = np.tile(long_run(arms.initial, arms.transition), (_SAMPLES, _SAMPLES, 1, 1))
     (across, across_beliefs), (up, up_beliefs) = _line(solved, 0), _line(solved, 1)
     beliefs[:, :, 0], beliefs[:, :, 1] = across_beliefs, up_beliefs[:, None]
     scores = solved.scores(beliefs.reshape(-1, *beliefs.shape[2:]), -1e-9 * np.arange(problem.arm_count))
@@ -66,11 +64,11 @@ def _draw_regions(solved: SolvedProblem, ax: Axes) -> None:
 
 
 def _draw_indices(solved: SolvedProblem, ax: Axes) -> None:
-    problem, scale = solved.problem, RewardScale.of(solved.problem.rewards)
+    problem, scale = solved.problem, RewardScale.of(solved.table.reward_values)
     few = problem.arm_count <= len(COLORS)
     for arm in range(min(problem.arm_count, _MOST_CURVES)):
         chances, beliefs = _line(solved, arm)
-        index = scale.restore(solved.index_policy.index_of(arm, beliefs))
+        index = solved.sign * scale.restore(solved.index_policy.index_of(arm, beliefs))
         if few:
             ax.plot(chances, index, color=COLORS[arm], label=f"Arm {arm + 1}")
         else:
@@ -87,11 +85,11 @@ def _draw_indices(solved: SolvedProblem, ax: Axes) -> None:
 
 def _line(solved: SolvedProblem, number: int) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """Chances of an arm's best state, and a belief with each, padded to the size of the largest arm."""
-    arm = solved.problem.arms[number]
-    order = np.argsort(arm.emission @ solved.problem.rewards, kind="stable")
+    arm = solved.table.arms[number]
+    order = np.argsort(arm.emission @ solved.table.reward_values, kind="stable")
     corners = Grid.spanning(arm, 1).corners()
     if np.ptp(corners[:, order[-1]]) < 1e-6:  # An arm with no memory has only one belief: show them all.
         corners = np.eye(len(order))
     beliefs = np.linspace(corners[order[0]], corners[order[-1]], _SAMPLES)
     chances = beliefs[:, order[-1]] if len(order) > 1 else np.linspace(0, 1, _SAMPLES)
-    return chances, np.pad(beliefs, ((0, 0), (0, solved.problem.model.states - len(order))))
+    return chances, np.pad(beliefs, ((0, 0), (0, solved.table.model.states - len(order))))

@@ -34,10 +34,11 @@ def plot_posteriors(check: CrossCheck, arm: str | None = None) -> Figure:
 
 def plot_densities(fits: dict[str, ArmFit]) -> Figure:
     """The density of each parameter under each of these fits, which are named in the legend."""
-    figure = panel_figure(list(_shown(next(iter(fits.values())))))
+    first = next(iter(fits.values()))
+    figure = panel_figure(list(_shown(first)))
     for index, (name, fit) in enumerate(fits.items()):
-        draws = _shown(fit)
-        if all(np.ptp(values) > 0 for values in draws.values()):  # a density needs finite draws that differ
+        draws = _shown(fit if fit is first else fit.numbered_like(first))
+        if len(draws) == len(figure.axes) and all(np.ptp(values) > 0 for values in draws.values()):
             line = {
                 "color": COLORS[index % len(COLORS)],
                 "linestyle": "--" if index else "-",
@@ -110,7 +111,7 @@ def plot_calibration(calibration: Calibration) -> Figure:
 
 def _shown(fit: ArmFit) -> Quantities:
     """Every parameter of a small model; of a large one, how long its states last and what they pay."""
-    parameters = distinct_parameters(fit.draws)
+    parameters = distinct_parameters(fit.model, fit.draws)
     if 0 < len(parameters) <= _MOST_PANELS:
         return parameters
     halves = (list(half(fit.model, fit.draws).items())[: _MOST_PANELS // 2] for half in (stays, mean_rewards))

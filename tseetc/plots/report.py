@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 
 from tseetc.inference.arm_fit import ArmFit
 from tseetc.inference.fit import Fit
-from tseetc.inference.labelled import summary
+from tseetc.inference.summary import summary
 from tseetc.io.kinds import REPORT
 from tseetc.io.log import Log, listing
 from tseetc.io.outputs import check_outputs, write_output
@@ -20,7 +20,6 @@ from tseetc.plots.hidden_states import plot_hidden_states
 from tseetc.plots.posterior import plot_densities, plot_energy, plot_ranks, plot_trace
 from tseetc.plots.style import render_figure
 from tseetc.validation.cross_check import CrossCheck
-from tseetc.validation.quantities import has_finite_draws
 from tseetc.validation.tables import Check, cells
 
 _ARMS_LISTED = 1000
@@ -106,7 +105,6 @@ def _check_blocks(checks: Mapping[str, Check]) -> Iterator[Block]:
 
 def _arms_block(fit: Fit) -> Block:
     arms = sorted(fit.arms.values(), key=lambda arm: arm.converged)[:_ARMS_LISTED]
-    rewards = fit.model.reward_values
     rows = [
         {
             "arm": arm.name,
@@ -115,7 +113,7 @@ def _arms_block(fit: Fit) -> Block:
             "converged": arm.converged,
             "min_ess": arm.min_ess,
             "log evidence": arm.log_evidence,
-            "expected reward now": float(arm.forecast @ rewards) if has_finite_draws(arm) else None,
+            "expected reward now": arm.expected_reward,
             "notes": " ".join(arm.notes),
         }
         for arm in arms
@@ -135,7 +133,7 @@ def _details(fits: Mapping[str, Fit], names: list[str], log: Log | None) -> Iter
         arms = {backend: fit.distinct[name] for backend, fit in fits.items()}
         reference = next(iter(arms.values()))
         yield Block("All arms, pooled" if first.pooled else f"Arm {name}", 2, " ".join(reference.notes))
-        if not all(map(has_finite_draws, arms.values())):
+        if not all(arm.parameters.is_sound for arm in arms.values()):
             continue
         table = summary({name: reference}).droplevel("arm").reset_index().dropna(axis=1, how="all")
         yield Block(f"Parameters, by {reference.backend}", table=table)
@@ -179,7 +177,7 @@ def _convergence(fit: Fit) -> str:
 
 def _scope(fit: Fit) -> str:
     observations = sum(arm.history.size for arm in fit.arms.values())
-    rewards = listing(f"{value:.15g}" for value in fit.model.reward_values)
+    rewards = listing(f"{value:.15g}" for value in fit.model.rewards) if fit.model.rewards else fit.model.name
     arms = f"{len(fit.arms):,}{', pooled' * fit.pooled}"
     return f"Arms: {arms} · Observations: {observations:,} · States: {fit.model.states} · Rewards: {rewards}"
 

@@ -66,6 +66,8 @@ class Assignment:
                 times=design.times_within(series.horizon),
                 advance=advance,
             )
+        if design.minimize:
+            played = played._replace(reward=-played.reward, gain=-played.gain)
         values = {name: np.asarray(value).tolist() for name, value in played._asdict().items()}
         return {"run": self.run, "seconds": time.perf_counter() - start, **values}
 

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tseetc.errors import InputError, LimitError, require_count
-from tseetc.model.problem import Problem, RandomProblem
 from tseetc.model.settings import Model
+from tseetc.problems.problem import Problem, RandomProblem, completed_for
 from tseetc.simulation.fingerprint import fingerprint, has_user_code, plain
 
 MAX_PULLS_A_RUN = 10**8
@@ -22,13 +22,17 @@ _TIMES_A_SCALE = 100
 
 @dataclass(frozen=True, eq=False)
 class Design:
-    """All of an experiment's settings but its agents. Several horizons make it a sweep."""
+    """All of an experiment's settings but its agents. Several horizons make it a sweep.
+
+    With ``minimize``, the problem and the model are already the negatives of the user's.
+    """
 
     problem: Problem | RandomProblem
     model: Model
     horizons: tuple[int, ...]
     runs: int
     seed: int
+    minimize: bool = False
     _origin: uuid.UUID = field(default_factory=uuid.uuid4)
 
     def __post_init__(self) -> None:
@@ -43,7 +47,7 @@ class Design:
         object.__setattr__(self, "horizons", tuple(sorted(map(int, self.horizons))))
         object.__setattr__(self, "runs", int(self.runs))
         object.__setattr__(self, "seed", int(self.seed))
-        object.__setattr__(self, "model", self.model.with_default_rewards(self.problem.rewards))
+        object.__setattr__(self, "model", completed_for(self.model, self.problem))
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Design) and self._identity == other._identity
@@ -59,13 +63,12 @@ class Design:
     @cached_property
     def has_user_code(self) -> bool:
         """Whether every run involves a user's code, whatever its agent."""
-        programs = (getattr(model, "program", None) for model in (self.model, self.problem.model))
-        return any(each is not None for each in programs) or has_user_code([self.problem, self.model])
+        return self.model.program is not None or has_user_code([self.problem, self.model])
 
     @cached_property
     def world(self) -> str:
         """The fingerprint of what decides a run, apart from its agent, its horizon and its number."""
-        return fingerprint([self.problem, self.model, self.seed])
+        return fingerprint([self.problem, self.model, self.seed, self.minimize])
 
     @property
     def swept(self) -> bool:
@@ -98,12 +101,16 @@ class Design:
     def describe(self, agents: Mapping[str, Any]) -> dict[str, Any]:
         """The settings as plain values, to be saved with the results."""
         return {
-            "problem": {**plain(self.problem), "rewards": list(self.problem.rewards)},
+            "problem": {
+                **plain(self.problem),
+                "rewards": self.problem.rewards and list(self.problem.rewards),
+            },
             "model": plain(self.model),
             "horizons": list(self.horizons),
             "runs": self.runs,
             "seed": self.seed,
             "agents": {name: plain(agent) for name, agent in agents.items()},
             "bayesian": isinstance(self.problem, RandomProblem),
+            "minimize": self.minimize,
             "sweep": self.swept,
         }

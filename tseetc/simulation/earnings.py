@@ -7,13 +7,13 @@ import numpy as np
 from tseetc.agents.base import Task
 from tseetc.agents.oracle import Oracle
 from tseetc.errors import require_count
-from tseetc.model.problem import Problem
 from tseetc.planning.base import Policy
+from tseetc.problems.problem import Problem
 from tseetc.progress import progress
+from tseetc.simulation.control_variate import Cells, controlled_rewards
 from tseetc.simulation.loop import play
 from tseetc.simulation.regret import MAX_PULLS_A_RUN
-from tseetc.simulation.worlds import Chains
-from tseetc.simulation.worth import Cells, step_worths
+from tseetc.simulation.worlds import HiddenChains
 
 RUNS = 10
 WARM_UP_SHARE = 0.1
@@ -42,11 +42,11 @@ def run_length(problem: Problem, steps: int | None) -> int:
 
 def earnings(problem: Problem, policy: Policy, value: Cells | None, steps: int, seed: int) -> Earnings:
     """The mean over independent runs, after a warm-up. A relative value only lowers the variance."""
-    arms, rewards, oracle = problem.stacked(), np.asarray(problem.rewards), Oracle(policy=policy)
+    arms, rewards, oracle = problem.stacked(), problem.rewards, Oracle(policy=policy)
     means = []
     with progress("Simulating", RUNS * steps) as advance:
         for run in range(RUNS):
             task = Task(problem.model, problem.arm_count, problem.pulls, steps, seed, run, arms)
-            trace = play(oracle, task, Chains.of(arms, seed, run), advance)
-            means.append(step_worths(trace, arms, rewards, value)[int(WARM_UP_SHARE * steps) :].mean())
+            trace = play(oracle, task, HiddenChains.of(arms, seed, run), advance)
+            means.append(controlled_rewards(trace, arms, rewards, value)[int(WARM_UP_SHARE * steps) :].mean())
     return Earnings(float(np.mean(means)), float(np.std(means, ddof=1) / np.sqrt(RUNS)))

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +12,9 @@ from tseetc import naming
 from tseetc.agents.base import Agent
 from tseetc.agents.names import AGENTS, as_agent
 from tseetc.errors import InputError, require_count
-from tseetc.model.catalogue import load_problem
-from tseetc.model.problem import Problem, RandomProblem
 from tseetc.model.settings import Model
+from tseetc.problems.catalogue import load_problem
+from tseetc.problems.problem import Problem, RandomProblem, completed_for
 from tseetc.progress import progress
 from tseetc.simulation.design import MAX_WORKERS, Design
 from tseetc.simulation.results import Results
@@ -34,6 +35,7 @@ def run(
     model: Model | None = None,
     pulls: int | None = None,
     pool: bool = False,
+    minimize: bool = False,
     workers: int | None = None,
     scheduler: str | None = None,
     output: str | Path | None = None,
@@ -51,9 +53,11 @@ def run(
         horizon: The steps in a run, T on the slides. Several make a sweep.
         runs: Independent runs of each agent.
         seed: The source of all random numbers.
-        model: What the agents assume. By default, the problem's sizes and the default prior.
+        model: What the agents assume. By default, the problem's sizes and the default prior. Another family,
+            or a program of your own, is also the prior from which ``bayes`` draws its arms.
         pulls: The arms pulled at each step, in place of the problem's own number.
         pool: Whether the agents that can should assume that all arms share their parameters.
+        minimize: Whether lower is better. Regret is then the cost above the least that is possible.
         workers: The number of processes. By default every core, once the job proves long enough.
         scheduler: The address of a Dask scheduler, to use its workers instead.
         output: Where to save: a ``.nc`` file, or a folder. With it, an interrupted experiment resumes.
@@ -63,7 +67,12 @@ def run(
     """
     loaded = load_problem(problem, pulls)
     horizons = tuple(horizon) if isinstance(horizon, list | tuple) else (horizon,)
-    design = Design(loaded, model or loaded.model, horizons, runs, seed)
+    if isinstance(problem, str) and isinstance(loaded, RandomProblem) and model and not model.is_conjugate:
+        loaded = replace(loaded, model=model)
+    model = completed_for(model or loaded.model, loaded)
+    if minimize:
+        loaded, model = loaded.negated(), model.negated()
+    design = Design(loaded, model, horizons, runs, seed, bool(minimize))
     if workers is not None:
         require_count("workers", workers, most=MAX_WORKERS)
         if scheduler is not None:

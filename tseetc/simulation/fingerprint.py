@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-_NUMERICAL_PARTS = ("model", "inference", "planning", "agents", "simulation")
+_NUMERICAL_PARTS = ("model", "problems", "inference", "planning", "agents", "baselines", "simulation")
 _VERSIONED = ("tseetc", "jax", "jaxlib", "numpy", "numpyro")
 _MOST_ENTRIES_LISTED = 10_000
 _USER_CODE = "user code"

@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 
 from tseetc.errors import InputError, require_count
 from tseetc.model.beliefs import RESTED
-from tseetc.model.catalogue import load_problem
-from tseetc.model.problem import Problem, RandomProblem
-from tseetc.simulation.worlds import Chains, true_arms
+from tseetc.problems.catalogue import load_problem
+from tseetc.problems.problem import Problem, RandomProblem
+from tseetc.simulation.worlds import HiddenChains, true_arms
 
-Observation = NDArray[np.int64]
+Observation = NDArray[Any]
 
 
 class RestlessBanditEnv(gymnasium.Env[Observation, Any]):
@@ -22,13 +22,15 @@ class RestlessBanditEnv(gymnasium.Env[Observation, Any]):
 
     An action is an arm's number or, with several pulls a step, an array of that many. An arm named twice is
     pulled once. An observation has an entry for each arm: 0 if it rested, or else 1 plus the index of its
-    reward in ``rewards``. ``reset(seed=s)`` starts run 0 of an experiment with that seed, on the same arms
+    reward in ``rewards``. Where the arms pay from distributions it has two rows instead: 1 for each arm that
+    was pulled, and what it paid. ``reset(seed=s)`` starts run 0 of an experiment with that seed, on the same arms
     and hidden paths, and each further ``reset()`` starts the next run.
 
     Args:
         problem: A built-in name, a file or an object.
         horizon: The number of steps after which an episode is truncated.
         pulls: In place of the problem's own number of pulls a step.
+        render_mode: Gymnasium passes it. Nothing is rendered.
     """
 
     def __init__(
@@ -36,13 +38,17 @@ class RestlessBanditEnv(gymnasium.Env[Observation, Any]):
         problem: str | os.PathLike[str] | Problem | RandomProblem = "paper",
         horizon: int = 50_000,
         pulls: int | None = None,
+        render_mode: None = None,
     ) -> None:
         require_count("horizon", horizon)
         self._problem, self.horizon = load_problem(problem, pulls), horizon
-        self.rewards = np.asarray(self._problem.rewards, float)
+        self.rewards = None if self._problem.rewards is None else np.asarray(self._problem.rewards, float)
         arms, pulls = self._problem.arm_count, self._problem.pulls
         self.action_space = spaces.Discrete(arms) if pulls == 1 else spaces.MultiDiscrete([arms] * pulls)
-        self.observation_space = spaces.MultiDiscrete([len(self.rewards) + 1] * arms)
+        if self.rewards is None:
+            self.observation_space = spaces.Box(-np.inf, np.inf, (2, arms), np.float64)
+        else:
+            self.observation_space = spaces.MultiDiscrete([len(self.rewards) + 1] * arms)
         self._seed: int | None = None
         self._time = horizon
 
@@ -54,9 +60,9 @@ class RestlessBanditEnv(gymnasium.Env[Observation, Any]):
             self._seed, self._run = int(self.np_random.integers(2**63)) if seed is None else seed, 0
         else:
             self._run += 1
-        self._chains = Chains.of(true_arms(self._problem, self._seed, self._run), self._seed, self._run)
-        self._states, self._time = self._chains.start(), 0
-        return np.zeros(self._problem.arm_count, np.int64), {}
+        self._chains = HiddenChains.of(true_arms(self._problem, self._seed, self._run), self._seed, self._run)
+        self._states, self._time, self._window_end = self._chains.start(), 0, 0
+        return np.zeros(self.observation_space.shape, self.observation_space.dtype), {}
 
     def step(self, action: Any) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
         if self._time >= self.horizon:
@@ -65,10 +71,15 @@ class RestlessBanditEnv(gymnasium.Env[Observation, Any]):
             raise InputError(f"The action {action!r} is not in {self.action_space}.")
         pulled = np.zeros(self._problem.arm_count, bool)
         pulled[np.ravel(action).astype(int)] = True
+        if self._time == self._window_end:
+            self._chains, self._window_end = self._chains.window(self._time)
         self._states, outcomes = self._chains.step(self._states, np.array([self._time]), pulled)
         self._time += 1
-        reward = float(self.rewards[outcomes[pulled]].sum())
-        return np.where(pulled, outcomes, RESTED) + 1, reward, False, self._time == self.horizon, {}
+        if self.rewards is None:
+            observation, paid = np.stack([pulled, pulled * outcomes]), outcomes[pulled]
+        else:
+            observation, paid = np.where(pulled, outcomes, RESTED) + 1, self.rewards[outcomes[pulled]]
+        return observation, float(paid.sum()), False, self._time == self.horizon, {}
 
 
 gymnasium.register("RestlessBandit-v0", f"{__name__}:RestlessBanditEnv")

@@ -18,7 +18,7 @@ from tseetc.agents.plain import Plain
 from tseetc.agents.randomness import Purpose, stream_key
 from tseetc.agents.record import Record
 from tseetc.compiling import in_float64, single_kernel
-from tseetc.model.beliefs import RESTED
+from tseetc.model.beliefs import rested
 from tseetc.model.history import History
 from tseetc.simulation.worlds import World
 
@@ -30,19 +30,19 @@ class Trace(NamedTuple):
 
     Attributes:
         arms: The arms pulled, ``[steps, pulls]``.
-        outcomes: What each showed, as an index into the rewards.
+        outcomes: What each showed, as the agent's model has it: a reward or its index.
         fits: The number of posterior updates.
         unconverged: How many of them the backend did not trust.
     """
 
     arms: NDArray[np.int64]
-    outcomes: NDArray[np.int64]
+    outcomes: NDArray
     fits: int = 0
     unconverged: int = 0
 
     def histories(self, arm_count: int) -> Sequence[History]:
         """The pulls of each arm."""
-        record = Record(arm_count)
+        record = Record(arm_count, self.outcomes.dtype.type)
         record.add_steps(0, self.arms, self.outcomes)
         return record.histories
 
@@ -53,19 +53,22 @@ def play(agent: Agent, task: Task, world: World, advance: Callable[[int], None] 
     if isinstance(agent, Plain):
         return _play_on_host(agent, task, world, advance)
     horizon = task.horizon or 0
-    arms, outcomes = np.empty((2, horizon, task.pulls), np.int64)
+    arms, outcomes = (np.empty((horizon, task.pulls), kind) for kind in (np.int64, task.model.outcome_type))
     room = max(_PULLS_A_STRETCH // task.pulls, 1)
-    stretch = _compile_stretch(agent.act, agent.observe, task.arms, task.pulls, room)
-    hidden = world.start()
-    world, key = jax.device_put((world, stream_key(task.seed, task.run, Purpose.ACTING)))
-    mind, record = agent.init(task), Record(task.arms)
-    time = recorded = 0
+    hidden, key = world.start(), jax.device_put(stream_key(task.seed, task.run, Purpose.ACTING))
+    mind, record = agent.init(task), Record(task.arms, task.model.outcome_type)
+    fused = task.pulls <= MOST_PULLS_UNSORTED and _runs_only_the_library(agent, task, mind.plan)
+    stretch = _compile_stretch(agent.act, agent.observe, task.arms, task.pulls, room, fused)
+    time = recorded = window_end = 0
     while time < horizon:
+        if time == window_end:
+            window, window_end = world.window(time)
+            window = jax.device_put(window)
         if time >= mind.replan_at:
             record.add_steps(recorded, arms[recorded:time], outcomes[recorded:time])
             mind, recorded = agent.replan(task, mind, record.histories, time), time
-        end = min(max(mind.replan_at, time + 1), time + room, horizon)
-        state, hidden, steps = stretch(mind.plan, mind.state, world, hidden, key, time, end)
+        end = min(max(mind.replan_at, time + 1), time + room, window_end, horizon)
+        state, hidden, steps = stretch(mind.plan, mind.state, window, hidden, key, time, end)
         arms[time:end], outcomes[time:end] = np.asarray(steps)[:, : end - time]
         if advance:
             advance(end - time)
@@ -75,7 +78,7 @@ def play(agent: Agent, task: Task, world: World, advance: Callable[[int], None] 
 
 def _play_on_host(agent: Plain, task: Task, world: World, advance: Callable[[int], None] | None) -> Trace:
     """The same run for an agent that cannot be compiled, without entering compiled code at every step."""
-    player, rewards, horizon = agent.start(task), task.model.reward_values.tolist(), task.horizon or 0
+    player, rewards, horizon = agent.start(task), task.model.rewards, task.horizon or 0
     arms, outcomes, steps = [], [], world.on_host()
     for start in range(0, horizon, _PULLS_A_STRETCH):
         times = range(start, min(start + _PULLS_A_STRETCH, horizon))
@@ -83,16 +86,24 @@ def _play_on_host(agent: Plain, task: Task, world: World, advance: Callable[[int
             pulled = agent.ask(task, player, time)
             shown = step(pulled)
             for arm, outcome in sorted(zip(pulled, shown, strict=True)):
-                player.observe(time, arm, rewards[outcome])
+                player.observe(time, arm, rewards[outcome] if rewards else outcome)
             arms += pulled
             outcomes += shown
         if advance:
             advance(len(times))
-    return Trace(*np.array([arms, outcomes], np.int64).reshape(2, horizon, task.pulls))
+    return Trace(np.reshape(arms, (horizon, task.pulls)), np.reshape(outcomes, (horizon, task.pulls)))
+
+
+def _runs_only_the_library(agent: Agent, task: Task, plan: Any) -> bool:
+    """Whether a step is free of a user's agent, policy and distribution, as a single kernel must be."""
+    code = agent.act, agent.observe, type(getattr(plan, "policy", agent))
+    return task.model.is_finite and all(each.__module__.startswith("tseetc.") for each in code)
 
 
 @cache
-def _compile_stretch(act: Callable, observe: Callable, arm_count: int, pulls: int, room: int) -> Callable:
+def _compile_stretch(
+    act: Callable, observe: Callable, arm_count: int, pulls: int, room: int, fused: bool
+) -> Callable:
     """The steps from ``start`` to ``end``, which are at most ``room``, as one compiled function."""
 
     def stretch(plan: Any, state: Any, world: World, hidden: Any, key: Any, start: Any, end: Any) -> tuple:
@@ -101,13 +112,15 @@ def _compile_stretch(act: Callable, observe: Callable, arm_count: int, pulls: in
             arms = decide(act, plan, state, key, time, jnp.ones(arm_count, bool), pulls)
             pulled = _mask(arms, arm_count)
             hidden, outcomes = world.step(hidden, time, pulled)
-            state = observe(plan, state, time, jnp.where(pulled, outcomes, RESTED))
+            state = observe(plan, state, time, jnp.where(pulled, outcomes, rested(outcomes)))
             latest = jnp.stack([arms, outcomes[arms]]).astype(steps.dtype)
             return state, hidden, jax.lax.dynamic_update_index_in_dim(steps, latest, time - start, 1)
 
-        return jax.lax.fori_loop(start, end, step, (state, hidden, jnp.zeros((2, room, pulls), jnp.int32)))
+        shown = jax.eval_shape(world.step, hidden, start, np.zeros(arm_count, bool))[1]
+        steps = jnp.zeros((2, room, pulls), jnp.int32 if shown.dtype.kind == "i" else float)
+        return jax.lax.fori_loop(start, end, step, (state, hidden, steps))
 
-    return jax.jit(single_kernel(stretch) if pulls <= MOST_PULLS_UNSORTED else stretch)
+    return jax.jit(single_kernel(stretch) if fused else stretch)
 
 
 def _mask(arms: jax.Array, arm_count: int) -> jax.Array:

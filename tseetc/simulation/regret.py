@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 from tseetc.agents.base import Agent, Task
 from tseetc.errors import InputError, require_count
 from tseetc.model.arm import Arm
-from tseetc.model.problem import Problem, RandomProblem
 from tseetc.model.settings import Model
 from tseetc.planning.benchmark import Benchmark, benchmark
+from tseetc.problems.problem import Problem, RandomProblem, completed_for
+from tseetc.simulation.control_variate import Cells, controlled_rewards
 from tseetc.simulation.design import MAX_PULLS_A_RUN
 from tseetc.simulation.loop import play
-from tseetc.simulation.worlds import Chains, true_arms
-from tseetc.simulation.worth import Cells, step_worths
+from tseetc.simulation.worlds import HiddenChains, true_arms
 
 
 class Run(NamedTuple):
@@ -55,12 +55,16 @@ def simulate(
     """Play one run. ``times`` count steps, from 1; by default there is only the horizon."""
     arms, best, value = truth(problem, seed, run)
     task = _task(problem, agent, model, horizon, seed, run, arms)
-    trace = play(agent, task, Chains.of(arms, seed, run), advance)
-    rewards = task.model.reward_values
+    # A model with a distribution is shown rewards, even by arms whose emission is a matrix.
+    values = None if task.model.is_finite or problem.rewards is None else np.array(problem.rewards)
+    trace = play(agent, task, HiddenChains.of(arms, seed, run, values), advance)
+    earned = task.model.rewards_of(trace.outcomes).sum(1)
+    if values is not None:
+        trace = trace._replace(outcomes=values.searchsorted(trace.outcomes))
     last = np.array([horizon - 1]) if times is None else np.asarray(times) - 1
     return Run(
-        (best.gain - step_worths(trace, arms, rewards, value)).cumsum()[last],
-        rewards[trace.outcomes].sum(1).cumsum()[last],
+        (best.gain - controlled_rewards(trace, arms, problem.rewards, value)).cumsum()[last],
+        earned.cumsum()[last],
         best.gain,
         best.slack,
         best.is_bound,
@@ -98,8 +102,17 @@ def _task(
     arms: Arm,
 ) -> Task:
     require_count("horizon", horizon, most=MAX_PULLS_A_RUN // problem.pulls)
-    model = (model or problem.model).with_default_rewards(problem.rewards)
-    if not np.array_equal(model.reward_values, problem.rewards):
+    model = problem.model if model is None or agent.needs_truth else completed_for(model, problem)
+    if not model.is_finite:
+        paid = problem.rewards or problem.model.prior.support[:2]
+        whole = problem.rewards is not None or problem.model.prior.support.whole
+        if not (model.prior.support.holds(np.nan_to_num(paid)).all() and whole >= model.prior.support.whole):
+            raise InputError(
+                f"The model {model.name} cannot pay all that {problem.name} does. Choose another emission."
+            )
+    elif problem.rewards is None:
+        raise InputError(f"{problem.name} pays from distributions, so the model must too. See --emission.")
+    elif not np.array_equal(model.reward_values, problem.rewards):
         raise InputError(
             f"The model's rewards {model.reward_values.tolist()} are not the problem's, "
             f"{list(problem.rewards)}. Leave them out, and the problem's are used."

@@ -98,7 +98,7 @@ class Results:
     @property
     def realized_regret(self) -> NDArray[np.float64]:
         """Cumulative regret by the rewards received, ``[agent, run, time]``."""
-        return self.gain[:, None] * self.time - self.reward
+        return (self.gain[:, None] * self.time - self.reward) * (-1 if self.settings.get("minimize") else 1)
 
     @property
     def measure(self) -> str:
@@ -109,7 +109,12 @@ class Results:
     @property
     def benchmark(self) -> str:
         """What regret is measured against, in words."""
-        what = "an upper bound on the optimal gain" if self.settings["against_bound"] else "the optimal gain"
+        bound, best = (
+            ("a lower", "the least cost")
+            if self.settings.get("minimize")
+            else ("an upper", "the optimal gain")
+        )
+        what = f"{bound} bound on {best}" if self.settings["against_bound"] else best
         average = " on average" if self.settings["bayesian"] else ""
         return f"{what} (known parameters, hidden states), {self.gain.mean():.5g} a step{average}"
 

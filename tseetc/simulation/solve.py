@@ -1,7 +1,7 @@
 """Solve a problem whose parameters are known: a policy, and bounds on the optimal reward a step."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import jax
@@ -10,19 +10,21 @@ from numpy.typing import ArrayLike, NDArray
 
 from tseetc.compiling import in_float64
 from tseetc.errors import InputError, require_count, require_number
-from tseetc.model.catalogue import load_fixed_problem
-from tseetc.model.problem import Problem
-from tseetc.model.settings import checked_rows
+from tseetc.model.checks import checked_rows
 from tseetc.planning.base import TOLERANCE, Planner, Policy, RewardScale, Solution
-from tseetc.planning.benchmark import fixed_arms_gain
+from tseetc.planning.benchmark import benchmark, fixed_arms_gain
 from tseetc.planning.myopic import Myopic
 from tseetc.planning.names import as_planner
+from tseetc.planning.signals import as_table
 from tseetc.planning.whittle import IndexPolicy, relax
+from tseetc.problems.catalogue import load_fixed_problem
+from tseetc.problems.problem import Problem
+from tseetc.simulation.control_variate import Cells
 from tseetc.simulation.earnings import WARM_UP_SHARE, Earnings, earnings, run_length
-from tseetc.simulation.worth import Cells
 
 _LISTED_ARMS = 5
 _RELAXED = "The upper one asks for the number of pulls only on average, so no policy need reach it."
+_REVEALED = "The upper one lets a pull reveal the state, so no policy need reach it."
 _EXHAUSTED = "The grid reached its limit of memory or work. The planner joint:effort=300 allows more work."
 
 
@@ -34,6 +36,7 @@ def solve(
     tolerance: float = TOLERANCE,
     steps: int | None = None,
     seed: int = 0,
+    minimize: bool = False,
 ) -> "SolvedProblem":
     """Find a policy, with a lower and an upper bound on the optimal average reward.
 
@@ -44,15 +47,38 @@ def solve(
         tolerance: The gap between the bounds to aim at, as a share of the reward range for each pull.
         steps: The length of each of the ten runs behind a simulated figure.
         seed: Of those runs.
+        minimize: Whether lower is better. The bounds are then on the least cost a step.
     """
     require_number("tolerance", tolerance, least=1e-9, most=1)
     require_count("seed", seed, least=0)
     fixed, chosen = load_fixed_problem(problem, pulls), as_planner(planner)
+    fixed = fixed.negated() if minimize else fixed
     length = run_length(fixed, steps)
-    solution = chosen.solve(fixed, tolerance)
-    if solution.upper is None:
-        solution = solution._replace(upper=relax(fixed.stacked(), fixed.rewards, fixed.pulls).upper)
-    return SolvedProblem(fixed, solution.planner or chosen.name, solution, tolerance, length, seed)
+    table = fixed if fixed.rewards is not None else _as_table(fixed)
+    solution = chosen.solve(table, tolerance)
+    if table is not fixed:
+        solution = solution._replace(
+            lower=None, upper=benchmark(fixed.stacked(), None, fixed.pulls).gain, value=None
+        )
+    elif solution.upper is None:
+        solution = solution._replace(upper=relax(fixed.stacked(), fixed.reward_values, fixed.pulls).upper)
+    return SolvedProblem(
+        fixed,
+        table,
+        solution.planner or chosen.name,
+        solution,
+        tolerance,
+        length,
+        seed,
+        -1 if minimize else 1,
+    )
+
+
+def _as_table(problem: Problem) -> Problem:
+    arms, rewards = as_table(problem.stacked(), None)
+    return replace(
+        problem, rewards=rewards.tolist(), arms=[arms.pick(arm) for arm in range(problem.arm_count)]
+    )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -62,15 +88,19 @@ class SolvedProblem:
     A figure that needs a simulation is computed when it is first read.
 
     Attributes:
+        table: The problem as the planner saw it, with any distribution cut into a matrix.
         planner: The name of the planner that did the work.
+        sign: -1 where a cost is minimised. ``problem`` then pays its negative, and figures are costs again.
     """
 
     problem: Problem
+    table: Problem
     planner: str
     solution: Solution
     tolerance: float
     steps: int
     seed: int
+    sign: int = 1
 
     def __repr__(self) -> str:
         verdict = "converged" if self.converged else "not converged"
@@ -82,19 +112,34 @@ class SolvedProblem:
 
     @property
     def gain_upper(self) -> float:
-        """What no policy can beat."""
-        assert self.solution.upper is not None
-        return float(self.solution.upper)
+        """What no policy can beat; under ``minimize``, what some policy costs at most."""
+        return self._bounds[1]
 
     @property
     def gain_lower(self) -> float:
-        """What some policy earns: proven, or if ``lower_is_simulated``, with 99.5% confidence."""
-        lower = self.simulated.at_least if self.solution.lower is None else self.solution.lower
-        return min(max(float(lower), self.best_fixed), self.gain_upper)
+        """What some policy earns: proven, or if ``lower_is_simulated``, with 99.5% confidence.
+
+        Under ``minimize``, what no policy can undercut.
+        """
+        return self._bounds[0]
 
     @property
     def lower_is_simulated(self) -> bool:
-        return self.solution.lower is None and self.simulated.at_least > self.best_fixed
+        """Whether the bound that some policy reaches comes from simulation."""
+        return self.solution.lower is None and self._simulated_at_least > self.sign * self.best_fixed
+
+    @property
+    def _simulated_at_least(self) -> float:
+        return self.simulated._replace(mean=self.sign * self.simulated.mean).at_least
+
+    @property
+    def _bounds(self) -> list[float]:
+        assert self.solution.upper is not None
+        upper, lower = float(self.solution.upper), self.solution.lower
+        reached = max(
+            self._simulated_at_least if lower is None else float(lower), self.sign * self.best_fixed
+        )
+        return sorted([self.sign * min(reached, upper), self.sign * upper])
 
     @property
     def gap(self) -> float:
@@ -114,7 +159,7 @@ class SolvedProblem:
     @cached_property
     def best_fixed(self) -> float:
         """What always pulling the same, best arms earns."""
-        return fixed_arms_gain(self.problem.stacked(), self.problem.rewards, self.problem.pulls)
+        return self.sign * fixed_arms_gain(self.problem.stacked(), self.problem.rewards, self.problem.pulls)
 
     @cached_property
     def simulated(self) -> Earnings:
@@ -126,11 +171,12 @@ class SolvedProblem:
         """What pulling the arms with the highest expected reward earns in simulation."""
         if self.planner == Myopic().name:
             return self.simulated
-        return self.simulate(Myopic().plan(self.problem.stacked(), self.problem.rewards))
+        return self.simulate(Myopic().plan(self.table.stacked(), self.table.reward_values))
 
     def simulate(self, policy: Policy) -> Earnings:
         """What any policy earns on this problem, with the same random numbers as the others."""
-        return earnings(self.problem, policy, self._value, self.steps, self.seed)
+        mean, error = earnings(self.problem, policy, self._value, self.steps, self.seed)
+        return Earnings(self.sign * mean, error)
 
     def choose(self, beliefs: ArrayLike) -> list[int]:
         """The arms to pull, counted from 0, given each arm's belief. Ties go to the first."""
@@ -151,14 +197,16 @@ class SolvedProblem:
     def index(self, arm: int, belief: ArrayLike) -> float:
         """The Whittle index of an arm, counted from 0: the highest price worth paying for a pull."""
         require_count("arm", arm, least=0, most=self.problem.arm_count - 1)
-        return float(self._scale.restore(self.index_policy.index_of(arm, self._checked(arm, belief))))
+        return self.sign * float(
+            self._scale.restore(self.index_policy.index_of(arm, self._checked(arm, belief)))
+        )
 
     @cached_property
     def index_policy(self) -> IndexPolicy:
         """The Whittle index policy, whichever planner was used."""
         if isinstance(self.policy, IndexPolicy):
             return self.policy
-        return relax(self.problem.stacked(), self.problem.rewards, self.problem.pulls).policy
+        return relax(self.table.stacked(), self.table.reward_values, self.problem.pulls).policy
 
     @property
     def notes(self) -> list[str]:
@@ -166,6 +214,7 @@ class SolvedProblem:
         notes = []
         if not self.converged:
             why = _RELAXED if self.solution.lower is None else _EXHAUSTED
+            why = why if self.table is self.problem else _REVEALED
             notes.append(f"The bounds hold, but did not meet the tolerance of {self.tolerance:g}. {why}")
         if self.indexable is not None and not self.indexable.all():
             failed = np.flatnonzero(~self.indexable) + 1
@@ -185,7 +234,7 @@ class SolvedProblem:
 
     @cached_property
     def _scale(self) -> RewardScale:
-        return RewardScale.of(self.problem.rewards)
+        return RewardScale.of(self.table.reward_values)
 
     @cached_property
     def _value(self) -> Cells | None:

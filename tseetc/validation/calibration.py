@@ -14,9 +14,11 @@ from tseetc.inference.base import Backend
 from tseetc.inference.exact.backend import Exact
 from tseetc.inference.exact.cost import estimate_cost
 from tseetc.inference.names import as_backend
-from tseetc.model.arm import Arm
+from tseetc.model.arm import Arm, join_arms
 from tseetc.model.filtering import log_likelihood
 from tseetc.model.history import History
+from tseetc.model.labels import ordered
+from tseetc.model.scale import without_data
 from tseetc.model.settings import Model
 from tseetc.parallel import map_threads
 from tseetc.progress import progress
@@ -133,13 +135,15 @@ def calibrate(
 
     Args:
         backend: A name, or any ``Backend``.
-        model: By default two states; the rewards are 0 and 1 unless it names others.
+        model: By default two states; unless it says otherwise the rewards are 0, 1, ..., and a family
+            has location 0 and scale 1.
         datasets: How many to fit. Dense, gappy and adaptively chosen histories take turns.
         steps: The steps that a data set spans: 75, or fewer where ``exact`` would not be quick.
-        updates: Give the backend each history in this many growing parts, as an agent would.
+        updates: Give the backend each history in this many growing parts, as an agent would, and rank among
+            what it gives an agent. With one part, the ranks are among the draws that ``fit`` reports.
         pool: Spread each data set's steps over three arms that share their parameters.
     """
-    backend, model = as_backend(backend), (model or Model()).with_default_rewards([0, 1])
+    backend, model = as_backend(backend), without_data(model or Model())
     check_calibration_size(datasets, steps, updates)
     require_count("seed", seed, least=0)
     copies = _POOLED_ARMS if pool else 1
@@ -155,7 +159,7 @@ def calibrate(
         posterior = backend.init(model)
         for part in range(1, updates + 1):
             posterior = backend.update(rng, posterior, history.head(history.size * part // updates))
-        draws = backend.sample(rng, posterior, _DRAWS)
+        draws = _reported(rng, backend, posterior) if updates == 1 else backend.sample(rng, posterior, _DRAWS)
         quantities = _ranked_quantities(model, _truth_first(backend, truth, draws), history)
         ranks = {name: fractional_rank(rng, values[0], values[1:]) for name, values in quantities.items()}
         return ranks, backend.converged(posterior)
@@ -171,10 +175,19 @@ def calibrate(
     )
 
 
+def _reported(rng: np.random.Generator, backend: Backend[Any], posterior: Any) -> Arm:
+    """Some of the draws that a fit reports. Where those come from ``sample``, only so many are made."""
+    if type(backend).draws in (Backend.draws, Exact.draws):
+        return backend.sample(rng, posterior, _DRAWS)
+    arms = backend.draws(rng, posterior).arms
+    shape = arms.initial.shape[:2]
+    return arms.pick(np.unravel_index(rng.choice(np.prod(shape), _DRAWS, np.prod(shape) < _DRAWS), shape))
+
+
 def _ranked_quantities(model: Model, arms: Arm, history: History) -> Quantities:
     """The parameters, and two functions of the data too, without which the prior itself would pass."""
     fit = log_likelihood(arms, history)
-    quantities = distinct_parameters(model.ordered(arms)) | {"log likelihood": fit}
+    quantities = distinct_parameters(model, ordered(model, arms)) | {"log likelihood": fit}
     if history.rests.any():
         # The likelihood ratio against the same pulls without their gaps is the sharpest test of those.
         closed = History.pool([History(np.arange(arm.size), arm.outcomes) for arm in history.split()])
@@ -183,11 +196,11 @@ def _ranked_quantities(model: Model, arms: Arm, history: History) -> Quantities:
 
 
 def _truth_first(backend: Backend[Any], truth: Arm, draws: Arm) -> Arm:
-    wanted = truth.map(lambda part: (_DRAWS, *part.shape[1:]))
-    given = draws.map(np.shape) if isinstance(draws, Arm) else type(draws).__name__
+    wanted = [(_DRAWS, *part.shape[1:]) for part in jax.tree.leaves(truth)]
+    given = list(map(np.shape, jax.tree.leaves(draws))) if isinstance(draws, Arm) else type(draws).__name__
     if given != wanted:
         raise InputError(f"{backend.name}: sample must return the shapes {wanted}, but gave {given}.")
-    return jax.tree.map(lambda one, many: np.concatenate([one, many]), truth, draws)
+    return join_arms(np.concatenate, [truth, draws])
 
 
 def _default_steps(backend: Backend[Any], model: Model, copies: int) -> int:
@@ -201,4 +214,4 @@ def _default_steps(backend: Backend[Any], model: Model, copies: int) -> int:
 def _costliest_history(model: Model, span: int, copies: int) -> History:
     """Every other step, with every reward: hidden moves and varied outcomes are what enlarge a posterior."""
     times = np.arange((span - 1) % 2, span, 2)
-    return History.pool([History(times, np.arange(len(times)) % len(model.reward_values))] * copies)
+    return History.pool([History(times, np.arange(len(times)) % (model.reward_count or 1))] * copies)

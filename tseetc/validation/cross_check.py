@@ -17,6 +17,7 @@ from tseetc.inference.names import as_backend
 from tseetc.io.log import Log, listing
 from tseetc.model.history import History
 from tseetc.model.observations import histories, model_for
+from tseetc.model.scale import with_scale
 from tseetc.model.settings import Model
 from tseetc.progress import progress
 from tseetc.validation.compared import compare_forecasts, compare_posteriors
@@ -181,7 +182,8 @@ def cross_check(
 
     Args:
         log: A log, or one arm's history of outcomes.
-        backends: By default ``exact`` and ``nuts``, with ``smc`` in place of ``exact`` where that is slow.
+        backends: By default ``exact`` and ``nuts``, with ``smc`` in place of ``exact`` where that is slow, or
+            does not know the model.
         pool: Whether the arms share one transition and emission.
     """
     require_count("seed", seed, least=0)
@@ -190,6 +192,7 @@ def cross_check(
         model = model_for(log, model)
         arms, end = histories(log, model), log.end
     elif isinstance(log, History) and model is not None:
+        model = model if model.is_finite else with_scale(model, log.outcomes.astype(float))
         parts = log.split()
         arms, pool = {f"arm {index + 1}": part for index, part in enumerate(parts)}, len(parts) > 1
     else:

@@ -70,6 +70,7 @@ class Pair(NamedTuple):
     names: list[str]
     sides: list[NDArray[np.float64]]
     kinds: Sequence[str]
+    copies: Sequence[float] = (1.0, 1.0)
 
     @staticmethod
     def of(both: Sequence[Quantities], kinds: Sequence[str]) -> "Pair":
@@ -85,11 +86,13 @@ class Pair(NamedTuple):
         """Compare the means of these draws."""
         spread = self.together.std(0)
         estimates = []
-        for side, kind, figures in zip(self.sides, self.kinds, shown, strict=True):
+        for side, kind, copies, figures in zip(self.sides, self.kinds, self.copies, shown, strict=True):
             # A backend that happened to miss a tail understates its own spread, and so its error.
             own = side.std((0, 1))
             understated = np.divide(spread, own, out=np.ones_like(own), where=own > 0).clip(min=1)
-            errors = np.fmax(standard_error(side, kind) * understated, spread / np.sqrt(side[..., 0].size))
+            errors = np.fmax(
+                standard_error(side, kind, copies) * understated, spread / np.sqrt(side[..., 0].size)
+            )
             estimates.append(
                 Estimates(np.asarray(figures), side.mean((0, 1)), errors, degrees_of_freedom(side, kind))
             )
@@ -120,7 +123,7 @@ def correlations(first: Pair, second: Pair) -> Differences:
         products.append(_outer(left - centres[0], right - centres[1]))
         shown.append(_outer(_standardised(left), _standardised(right)).mean((0, 1)))
     names = [f"{left}, {right}" for left in first.names for right in second.names]
-    return Pair(names, products, first.kinds).compare("correlation", shown)
+    return first._replace(names=names, sides=products).compare("correlation", shown)
 
 
 def _outer(left: NDArray, right: NDArray) -> NDArray:

@@ -16,7 +16,6 @@ from tseetc.io.log import listing
 from tseetc.model.history import History
 from tseetc.model.predictive import draw_outcomes
 from tseetc.progress import progress
-from tseetc.validation.quantities import some_draws
 from tseetc.validation.tables import as_text
 
 MOST_PULLS = 20_000
@@ -109,12 +108,14 @@ def check_memory(fit: Fit, replicates: int = 500, seed: int = 0) -> MemoryCheck:
 
 
 def _replicate(rng: np.random.Generator, fit: ArmFit, replicates: int) -> Iterator[tuple]:
-    history, rewards = fit.matrices.history.head(MOST_PULLS), fit.model.reward_values
-    observed = memory_statistics(history, rewards[history.outcomes])
+    history, model = fit.parameters.history.head(MOST_PULLS), fit.model
+    rewards = model.rewards_of(history.outcomes)
+    # Rewards that seldom recur make runs by lying on one side of the middle.
+    middle = None if (model.is_finite and history.is_plain) or not history.size else float(np.median(rewards))
+    observed = memory_statistics(history, rewards, middle)
     if observed:
-        replayed = memory_statistics(
-            history, rewards[draw_outcomes(rng, some_draws(fit, replicates), history)]
-        )
+        outcomes = draw_outcomes(rng, fit.parameters.some_draws(replicates), history)
+        replayed = memory_statistics(history, model.rewards_of(outcomes), middle)
         for statistic, value in observed.items():
             values = replayed[statistic]
             # The data count as one more replicate, so that neither a share nor a spread is 0.
@@ -124,12 +125,21 @@ def _replicate(rng: np.random.Generator, fit: ArmFit, replicates: int) -> Iterat
             yield statistic, float(value), values.mean(), *interval, score, min(1.0, 2 * tail)
 
 
-def memory_statistics(history: History, rewards: NDArray[np.float64]) -> dict[str, NDArray[np.float64]]:
+def memory_statistics(
+    history: History, rewards: NDArray[np.float64], middle: float | None = None
+) -> dict[str, NDArray[np.float64]]:
     """Autocorrelations and run lengths of each row of ``rewards``, which were paid at the history's times.
 
     Lags are in steps, and are multiples of the commonest spacing of the pulls. A run is a stretch of equal
     rewards at that spacing, so a gap or another arm ends it. A statistic with too few pairs is left out.
+    Given a ``middle``, a run is of rewards on one side of it. A step with repeats counts by their mean.
     """
+    if not (is_first := history.rests >= 0).all():
+        starts = np.flatnonzero(is_first)
+        rewards = np.add.reduceat(rewards, starts, -1) / np.diff(starts, append=history.size)
+        history = History(
+            history.times[starts], history.outcomes[starts], history.step_numbers[history.restarts]
+        )
     gaps = np.diff(history.times)
     within_arm = np.ones(len(gaps), bool)
     within_arm[history.restarts - 1] = False
@@ -142,16 +152,18 @@ def memory_statistics(history: History, rewards: NDArray[np.float64]) -> dict[st
     clock = np.cumsum(np.r_[0, np.where(within_arm, np.minimum(gaps, too_far), too_far)])
 
     centred = rewards - rewards.mean(-1, keepdims=True)
-    variance = np.maximum(np.mean(centred**2, -1), np.finfo(float).tiny)
     statistics = {}
     for lag in np.multiply(_LAGS, spacing):
         _, earlier, later = np.intersect1d(clock + lag, clock, assume_unique=True, return_indices=True)
         if len(earlier) >= _FEWEST_PAIRS:
-            products = np.einsum("...i,...i", centred[..., earlier], centred[..., later])
-            statistics[f"autocorrelation at lag {lag}"] = products / len(earlier) / variance
+            first, second = centred.take(earlier, -1), centred.take(later, -1)
+            size = np.sqrt(np.vecdot(first, first)) * np.sqrt(np.vecdot(second, second))
+            statistics[f"autocorrelation at lag {lag}"] = np.vecdot(first, second) / (
+                size + np.finfo(float).tiny
+            )
     adjacent = np.diff(clock) == spacing
     if adjacent.sum() >= _FEWEST_PAIRS:
-        continues = adjacent & (np.diff(rewards) == 0)
+        continues = adjacent & (np.diff(rewards if middle is None else rewards > middle) == 0)
         statistics["mean run length"] = history.size / (history.size - continues.sum(-1))
         position = np.arange(1, history.size)
         run_start = np.maximum.accumulate(np.where(continues, 0, position), axis=-1)

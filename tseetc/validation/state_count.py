@@ -13,12 +13,11 @@ from tseetc.inference.arm_fit import ArmFit
 from tseetc.inference.base import Backend
 from tseetc.inference.fit import Fit, fit_histories
 from tseetc.io.log import Log
-from tseetc.model.arm import Arm
-from tseetc.model.filtering import predict_states
+from tseetc.model.conjugate import log_sum
+from tseetc.model.filtering import one_step_ahead
 from tseetc.model.history import History
 from tseetc.model.observations import histories, model_for
 from tseetc.model.settings import Model
-from tseetc.validation.quantities import average_over_draws
 from tseetc.validation.tables import as_text
 
 _DRAWS = 128
@@ -107,6 +106,10 @@ def compare_states(
         raise InputError(f"Give two or more numbers of states to compare, such as 1,2,3, not {list(states)}.")
     if not 0 < held_out < 1:
         raise InputError(f"held_out is a share of the pulls, between 0 and 1, not {held_out!r}.")
+    if model.program or model.emission == "state":
+        raise InputError(
+            f"The model {model.name} fixes its number of states. Fit each model, and compare log_evidence."
+        )
     models = [replace(model, states=count) for count in counts]
     arms = histories(log, model)
     cut = np.quantile(log.times, 1 - held_out, method="lower") if log.size else 0
@@ -124,7 +127,7 @@ def compare_states(
     scores = pd.DataFrame(rows, columns=["states", "log evidence", "+-", "held out", "converged"])
     behind = forecasts[scores["held out"].argmax()] - np.array(forecasts)
     scores.insert(4, "behind", behind.sum(1))
-    scores.insert(5, "se", behind.std(1, ddof=1) * np.sqrt(later))
+    scores.insert(5, "se", behind.std(1, ddof=1) * np.sqrt(behind.shape[1]))
     return StateComparison(scores, later)
 
 
@@ -141,14 +144,13 @@ def _held_out_scores(trained: Fit, whole: Mapping[str, History]) -> NDArray[np.f
 
 
 def one_step_scores(fit: ArmFit, history: History) -> NDArray[np.float64]:
-    """The log probability of each pull past the fit's own. Beliefs follow them; the posterior does not."""
-    seen = fit.history.size
-
-    def probabilities(arms: Arm) -> NDArray[np.float64]:
-        beliefs = predict_states(arms, history)[:, seen:]
-        return np.einsum("dps,dsp->dp", beliefs, arms.emission[..., history.outcomes[seen:]])
-
-    return np.log(average_over_draws(probabilities, fit, _DRAWS, history.size))
+    """The log probability of each step past the fit's own. Beliefs follow them; the posterior does not."""
+    seen, draws = fit.history.step_numbers.max(initial=-1) + 1, fit.parameters.some_draws(_DRAWS)
+    scores = [
+        one_step_ahead(draws.pick(slice(start, start + 8)), history)[1][:, seen:]
+        for start in range(0, _DRAWS, 8)
+    ]
+    return log_sum(np.vstack(scores), 0) - np.log(_DRAWS)
 
 
 def _states(count: int) -> str:

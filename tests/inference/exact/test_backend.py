@@ -17,7 +17,7 @@ from tseetc.agents.tseetc import TSEETC
 from tseetc.inference.exact import backend as module
 from tseetc.inference.exact.backend import Exact
 from tseetc.inference.names import as_backend
-from tseetc.model.catalogue import load_problem
+from tseetc.problems.catalogue import load_problem
 
 BINARY = Model(rewards=[0, 1])
 UNEVEN = Model(

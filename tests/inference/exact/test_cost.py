@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from tseetc import History, Model
 from tseetc.inference.exact.backend import Exact
 from tseetc.inference.exact.cost import estimate_cost, rotations, table_bounds
-from tseetc.inference.exact.paths import Layout, Table, advance, steps
+from tseetc.inference.exact.paths import Layout, PathCounts, advance, steps
 
 
 def random_history(rng, span, share, rewards, arms=1):
@@ -24,7 +24,7 @@ def test_no_table_outgrows_its_bounds(states, rewards, arms, seed):
     model = Model(states, range(rewards), initial=initial, action_dependent=bool(rng.random() < 0.3))
     history = random_history(rng, {2: 24, 3: 9, 4: 6}[states] // arms, rng.random() * 1.3, rewards, arms)
     pivot = None if rng.random() < 0.5 else int(rng.integers(rewards))
-    table = Table.empty(Layout(model, pivot, rotations(model, history)))
+    table = PathCounts.empty(Layout(model, pivot, rotations(model, history)))
     bounds = table_bounds(table.layout, history, np.bincount(history.outcomes, minlength=rewards))
     for step, rows, columns in zip(steps(history, 0), *bounds, strict=True):
         table = advance(table, step)

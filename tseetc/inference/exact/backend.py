@@ -11,7 +11,7 @@ from tseetc.errors import InputError, LimitError, require_number
 from tseetc.inference.base import Backend, Draws
 from tseetc.inference.exact.cost import Cost, cheapest_layout, estimate_cost, layout_cost, rotations
 from tseetc.inference.exact.mixture import Mixture, with_pull
-from tseetc.inference.exact.paths import Layout, Table, advance, steps
+from tseetc.inference.exact.paths import Layout, PathCounts, advance, steps
 from tseetc.model.arm import Arm
 from tseetc.model.history import History
 from tseetc.model.settings import Model
@@ -38,10 +38,12 @@ class Exact(Backend[Mixture]):
         require_number("max_seconds", self.max_seconds, strict=True)
 
     def init(self, model: Model) -> Mixture:
-        return Mixture(History.of(), Table.empty(Layout(model, None, 1)))
+        _ = model.conjugate  # refuses any other model
+        return Mixture(History.of(), PathCounts.empty(Layout(model, None, 1)))
 
     def update(self, rng: np.random.Generator, posterior: Mixture, history: History) -> Mixture:
         model = posterior.model
+        self.require_plain(history)
         if history.size and history.outcomes.max() >= len(model.reward_values):
             raise InputError(
                 f"The history has outcome {history.outcomes.max()}, but outcomes are indices from 0 "
@@ -50,7 +52,7 @@ class Exact(Backend[Mixture]):
         layout, cost = cheapest_layout(model, history)
         if not self._affords(cost):
             raise self._refusal(model, history)
-        table, known = Table.empty(layout), 0
+        table, known = PathCounts.empty(layout), 0
         if model.states == 1:
             totals = np.bincount(history.outcomes, minlength=len(table.totals))
             return Mixture(history, table._replace(totals=totals))
@@ -69,7 +71,7 @@ class Exact(Backend[Mixture]):
         return posterior.sample(rng, draws)
 
     def draws(self, rng: np.random.Generator, posterior: Mixture) -> Draws:
-        return super().draws(rng, posterior)._replace(log_evidence=posterior.log_evidence)
+        return super().draws(rng, posterior)._replace(log_evidence=posterior.log_evidence, copies=1.0)
 
     def exact_forecast(self, posterior: Mixture, time: int) -> NDArray[np.float64] | None:
         """The forecast for the history's last arm, unless it is so far ahead as to cost more than the fit."""
@@ -84,6 +86,7 @@ class Exact(Backend[Mixture]):
         return posterior.forecast(time) if self._affords(cost) and cost.seconds <= allowed else None
 
     def check_reach(self, model: Model, history: History) -> None:
+        self.init(model)
         # Rewards seen equally often can be shared among the states in the most ways.
         worst = history._replace(outcomes=np.arange(history.size) % len(model.reward_values))
         if not self._affords(estimate_cost(model, worst)):

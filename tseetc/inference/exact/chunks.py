@@ -14,12 +14,6 @@ def chunks(rows: int, width: int) -> Iterator[slice]:
     return (slice(start, min(start + size, rows)) for start in range(0, rows, size))
 
 
-def log_sum(logs: NDArray) -> NDArray:
-    """Add along the last axis, in logarithms. Each sum needs one finite term."""
-    largest = logs.max(-1)
-    return largest + np.log(np.exp(logs - largest[..., None]).sum(-1))
-
-
 def draw_columns(
     rng: np.random.Generator, log_weights: Callable[[NDArray], NDArray], rows: NDArray, width: int
 ) -> NDArray:

@@ -22,7 +22,7 @@ _COUNTLESS = 1e30  # Past any budget, yet finite.
 
 
 class Cost(NamedTuple):
-    """Both figures are infinite where the paths are too many to count in floating point.
+    """Both figures are infinite where the paths are too many to count in floating point, or cannot be counted.
 
     Attributes:
         gigabytes: A bound on the peak memory.
@@ -35,6 +35,8 @@ class Cost(NamedTuple):
 
 def estimate_cost(model: Model, history: History) -> Cost:
     """What the exact posterior of this history would take. Answers in about a millisecond."""
+    if not (model.is_conjugate and history.is_plain):
+        return Cost(math.inf, math.inf)
     return cheapest_layout(model, history)[1]
 
 
@@ -52,7 +54,7 @@ def rotations(model: Model, history: History) -> int:
 
 def layout_cost(layout: Layout, history: History, known: int = 0) -> Cost:
     """The cost in one layout, given the table of the first ``known`` pulls."""
-    states, rewards = layout.model.prior.emission.concentration.shape
+    states, rewards = layout.model.conjugate.emission.concentration.shape
     totals = np.bincount(history.outcomes, minlength=rewards).astype(float)
     if states == 1 or not history.size:
         terms = (rewards + 2) * totals @ (totals.cumsum() - totals + 1) + 4000 * totals.sum()
@@ -109,7 +111,7 @@ def table_bounds(layout: Layout, history: History, totals: NDArray) -> tuple[NDA
 
 def _bits(model: Model, history: History) -> float:
     """The logarithm of the largest number of weighted paths that a cell could hold."""
-    initial = model.prior.initial[model.prior.initial > 0]
+    initial = model.conjugate.initial[model.conjugate.initial > 0]
     length = history.rests.sum(dtype=float) + history.size
     return length * math.log2(model.states) + (len(history.restarts) + 1) * math.log2(
         initial.max() / initial.min()

@@ -7,11 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tseetc.errors import LimitError, require_count
-from tseetc.inference.exact.chunks import chunks, draw_columns, log_sum
-from tseetc.inference.exact.paths import Table, advance, steps
+from tseetc.inference.exact.chunks import chunks, draw_columns
+from tseetc.inference.exact.paths import PathCounts, advance, steps
 from tseetc.inference.exact.shifted import draw_rows
 from tseetc.inference.exact.weights import Weights
 from tseetc.model.arm import Arm
+from tseetc.model.conjugate import log_sum
 from tseetc.model.history import History
 
 MAX_LISTED = 5_000_000
@@ -38,7 +39,7 @@ class Components(NamedTuple):
 class Mixture:
     """The exact posterior given a history. It is weighed when first asked a question."""
 
-    def __init__(self, history: History, table: Table) -> None:
+    def __init__(self, history: History, table: PathCounts) -> None:
         self.history, self.table, self.model = history, table, table.layout.model
 
     @cached_property
@@ -63,7 +64,7 @@ class Mixture:
 
     def sample(self, rng: np.random.Generator, draws: int) -> Arm:
         """Independent draws: pick a component, then each row of each matrix given its counts."""
-        weights, prior = self._weights, self.model.prior
+        weights, prior = self._weights, self.model.conjugate
         chances = np.exp(self._row_logs - self._row_logs.max())
         rows = rng.choice(len(chances), draws, p=chances / chances.sum())
         columns = draw_columns(rng, weights.cell_logs, rows, len(weights.column_index))

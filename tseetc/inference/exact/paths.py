@@ -39,16 +39,16 @@ class Layout(NamedTuple):
     @property
     def moves(self) -> list[str]:
         """The transition matrices that the key counts for, in order."""
-        return [name for name in self.model.prior.matrices if name != "emission"]
+        return [name for name in self.model.conjugate.matrices if name != "emission"]
 
     @property
     def key_size(self) -> int:
-        states, rewards = self.model.prior.emission.concentration.shape
+        states, rewards = self.model.conjugate.emission.concentration.shape
         return len(self.moves) * states**2 + max(states - 2, 0) * rewards + 1
 
     def fields(self, keys: NDArray) -> tuple[NDArray, NDArray, NDArray]:
         """Views of keys: ``[row, matrix, from, to]``, ``[row, middle state, reward]`` and the pulls."""
-        states, rewards = self.model.prior.emission.concentration.shape
+        states, rewards = self.model.conjugate.emission.concentration.shape
         split = len(self.moves) * states**2
         return (
             keys[:, :split].reshape(len(keys), len(self.moves), states, states),
@@ -62,7 +62,7 @@ class Layout(NamedTuple):
         return tuple(np.where(axes, totals + 1, 1).tolist())
 
 
-class Table(NamedTuple):
+class PathCounts(NamedTuple):
     """The paths so far, in one block for each state that a path can end in.
 
     Attributes:
@@ -79,13 +79,13 @@ class Table(NamedTuple):
     log_unit: float
 
     @staticmethod
-    def empty(layout: Layout) -> "Table":
+    def empty(layout: Layout) -> "PathCounts":
         """The table of the one path of no steps."""
-        states, rewards = layout.model.prior.emission.concentration.shape
+        states, rewards = layout.model.conjugate.emission.concentration.shape
         rows = [1] + [0] * (states - 1)
         keys = tuple(np.zeros((count, layout.key_size), np.uint16) for count in rows)
         paths = tuple(np.array([[UNIT]] * count + [[0.0]]) for count in rows)
-        return Table(layout, np.zeros(rewards, np.intp), keys, paths, -math.log(UNIT))
+        return PathCounts(layout, np.zeros(rewards, np.intp), keys, paths, -math.log(UNIT))
 
 
 class Step(NamedTuple):
@@ -111,22 +111,22 @@ def steps(history: History, start: int) -> Iterator[Step]:
         yield Step(move, int(history.outcomes[pull]))
 
 
-def advance(table: Table, step: Step) -> Table:
+def advance(table: PathCounts, step: Step) -> PathCounts:
     """Lengthen every path by one step, in every way."""
     layout, states = table.layout, range(table.layout.model.states)
     totals = table.totals + (np.arange(len(table.totals)) == step.outcome)
     weights, log_unit = np.ones(len(states)), table.log_unit
     if step.move is None:
-        initial = layout.model.prior.initial if layout.rotations == 1 else np.eye(len(states))[0]
+        initial = layout.model.conjugate.initial if layout.rotations == 1 else np.eye(len(states))[0]
         least = initial[initial > 0].min()
         weights, log_unit = initial / least, log_unit + math.log(least)
     blocks = [_arrive(table, step, state, weights[state], layout.grid(totals)) for state in states]
     keys, paths = zip(*blocks, strict=True)
-    return Table(layout, totals, keys, paths, log_unit)
+    return PathCounts(layout, totals, keys, paths, log_unit)
 
 
 def _arrive(
-    table: Table, step: Step, state: int, weight: float, grid: tuple[int, ...]
+    table: PathCounts, step: Step, state: int, weight: float, grid: tuple[int, ...]
 ) -> tuple[NDArray, NDArray]:
     """The block of the paths that now end in ``state``."""
     if weight == 0:

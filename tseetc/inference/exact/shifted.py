@@ -12,8 +12,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from tseetc.inference.exact.chunks import chunks, draw_columns, log_sum
-from tseetc.model.prior import ShiftedRows, log_dirichlet
+from tseetc.inference.exact.chunks import chunks, draw_columns
+from tseetc.model.conjugate import ShiftedRows, log_dirichlet, log_sum
 
 
 class _Entry(NamedTuple):

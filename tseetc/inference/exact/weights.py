@@ -6,9 +6,10 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from tseetc.inference.exact.chunks import chunks, log_sum
-from tseetc.inference.exact.paths import Table, distinct_rows
+from tseetc.inference.exact.chunks import chunks
+from tseetc.inference.exact.paths import PathCounts, distinct_rows
 from tseetc.inference.exact.shifted import grid_log_marginals, log_marginals
+from tseetc.model.conjugate import log_sum
 
 # A factor of exp(-_BAND) leaves the smallest path count a normal floating-point number.
 _BAND = 350.0
@@ -21,8 +22,8 @@ class Weights:
     Such indices add as counts do, so a cell's index is a part from its row plus a part from its column.
     """
 
-    def __init__(self, table: Table) -> None:
-        self.table, self.prior = table, table.layout.model.prior
+    def __init__(self, table: PathCounts) -> None:
+        self.table, self.prior = table, table.layout.model.conjugate
         self.moves, middle, pulls = table.layout.fields(np.concatenate(table.keys))
         self.starts = np.cumsum([0, *map(len, table.keys)])
         # A lone state has only one set of counts that it could have.

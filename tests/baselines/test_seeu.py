@@ -8,14 +8,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tseetc import Arm, History, Model
-from tseetc.agents import spectral
 from tseetc.agents.base import Task
-from tseetc.agents.seeu import SEEU
-from tseetc.model.catalogue import load_problem
+from tseetc.baselines import spectral
+from tseetc.baselines.seeu import SEEU
+from tseetc.model.labels import ordered
 from tseetc.planning.benchmark import benchmark
+from tseetc.problems.catalogue import load_problem
 from tseetc.simulation.loop import play
 from tseetc.simulation.regret import simulate
-from tseetc.simulation.worlds import Chains, Table, true_arms
+from tseetc.simulation.worlds import HiddenChains, Recording, true_arms
 
 PAPER = load_problem("paper")
 CHAINS = [
@@ -42,8 +43,8 @@ def true_triples(arm):
 
 def estimate_error(arm, triples):
     states, rewards = arm.emission.shape
-    found = Model(states, range(rewards)).ordered(
-        spectral.estimate(np.random.default_rng(0), triples, states, 0)
+    found = ordered(
+        Model(states, range(rewards)), spectral.estimate(np.random.default_rng(0), triples, states, 0)
     )
     return max(np.abs(found.transition - arm.transition).max(), np.abs(found.emission - arm.emission).max())
 
@@ -102,7 +103,7 @@ def test_the_chosen_arms_lie_in_the_confidence_set_and_earn_more_than_the_estima
 
 def test_episodes_explore_in_blocks_then_exploit_for_a_root_of_their_number():
     # Arm 1 always pays most, so arm 0 is pulled only to explore.
-    trace = play(SEEU(block=5, commit=20), Task(PAPER.model, 2, 1, 150), Table(np.tile([0, 2], (150, 1))))
+    trace = play(SEEU(block=5, commit=20), Task(PAPER.model, 2, 1, 150), Recording(np.tile([0, 2], (150, 1))))
     starts = [0, 10 + 20, 20 + 20 + 29, 30 + 20 + 29 + 35]
     assert np.flatnonzero(trace.arms == 0).tolist() == [start + step for start in starts for step in range(5)]
 
@@ -117,6 +118,6 @@ def test_seeu_earns_most_of_what_following_the_hidden_states_is_worth():
 def test_seeu_takes_several_pulls_more_states_than_rewards_and_arms_that_tire(name, pulls):
     problem = load_problem(name, pulls)
     task = Task(problem.model, problem.arm_count, pulls, 200)
-    trace = play(SEEU(block=10, commit=50), task, Chains.of(true_arms(problem, 0, 0), 0, 0))
+    trace = play(SEEU(block=10, commit=50), task, HiddenChains.of(true_arms(problem, 0, 0), 0, 0))
     assert all(len(set(step)) == pulls for step in trace.arms)
     assert min(history.size for history in trace.histories(task.arms)) >= 20

@@ -11,7 +11,7 @@ from jaxtyping import Array, Float, Int
 
 from tseetc.agents.base import Agent, Mind, Task
 from tseetc.agents.exploration import Phase
-from tseetc.agents.tallies import tally_histories, unit_rewards, upper_bounds
+from tseetc.baselines.tallies import Columns, tally_histories, upper_bounds
 from tseetc.errors import require_number
 from tseetc.model.arm import AnyArray
 from tseetc.model.history import History
@@ -58,7 +58,7 @@ class RUCB(Agent):
     def replan(self, task: Task, mind: Mind, histories: Sequence[History], time: int) -> Mind:
         start, length, explores = self._epoch_at(task, time)
         allowance = self.confidence * math.log(time + 1)
-        bounds = upper_bounds(tally_histories(task, histories), unit_rewards(task), allowance)
+        bounds = upper_bounds(tally_histories(task, histories), Columns.of(task), allowance)
         # Ranks, so that a tie is broken once for the whole epoch.
         ranks = np.lexsort((task.rng(time).random(task.arms), bounds)).argsort()
         steps = Phase(*np.array([0, start, length, task.pulls]))

@@ -6,11 +6,18 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from tseetc.errors import InputError, require_count
 from tseetc.model.arm import Arm
-from tseetc.model.problem import MAX_ARMS, Problem
+from tseetc.problems.problem import MAX_ARMS, Problem
 
 _REQUIRED_OF_ARM = ("transition", "emission")
+_FAMILIES = {
+    "normal": ("Normal", ("mean", "sd")),
+    "lognormal": ("LogNormal", ("log_median", "sd")),
+    "poisson": ("Poisson", ("rate",)),
+}
 
 
 def read_problem(path: Path) -> Problem:
@@ -28,24 +35,47 @@ def read_problem(path: Path) -> Problem:
 
 
 def _problem(document: Mapping[str, Any], name: str) -> Problem:
-    _check_keys("the file", document, ("rewards", "arms"), ("pulls", "name"))
+    _check_keys("the file", document, ("arms",), ("rewards", "pulls", "name"))
     tables = document["arms"]
     if not (isinstance(tables, list) and tables and all(isinstance(table, dict) for table in tables)):
         raise InputError("start each arm with a line [[arms]], in double brackets.")
-    _check_numbers("rewards", document["rewards"])
+    if "rewards" in document:
+        _check_numbers("rewards", document["rewards"])
+    elif not any(isinstance(table.get("emission"), dict) for table in tables):
+        raise InputError("the file has no 'rewards'. List the value of each column of the emissions.")
     arms = [_arm(f"arm {number}", table) for number, table in enumerate(tables, 1)]
     require_count("The number of arms", len(arms), most=MAX_ARMS)
-    return Problem(document["rewards"], arms, document.get("pulls", 1), str(document.get("name", name)))
+    return Problem(document.get("rewards"), arms, document.get("pulls", 1), str(document.get("name", name)))
 
 
 def _arm(place: str, table: Mapping[str, Any]) -> Arm:
     _check_keys(place, table, _REQUIRED_OF_ARM, ("initial", "transition_when_pulled"))
+    parts = dict(table)
     for key, value in table.items():
         if key == "initial":
             _check_numbers(f"{place}, initial", value)
+        elif key == "emission" and isinstance(value, dict):
+            parts[key] = _family(f"{place}, emission", value)
         else:
             _check_matrix(f"{place}, {key}", value)
-    return Arm(*map(table.get, Arm._fields))
+    return Arm(**parts)
+
+
+def _family(place: str, table: Mapping[str, Any]) -> Any:
+    """The emission of a table such as ``{ family = "normal", mean = [0, 3], sd = 1 }``."""
+    family = str(table.get("family")).strip().lower()
+    if family not in _FAMILIES:
+        raise InputError(f"{place} needs a family: one of {', '.join(_FAMILIES)}.")
+    distribution, names = _FAMILIES[family]
+    _check_keys(place, table, ("family", *names), ())
+    values = [table[name] if isinstance(table[name], list) else [table[name]] for name in names]
+    for name, each in zip(names, values, strict=True):
+        _check_numbers(f"{place}, {name}", each)
+        if len(each) not in (1, max(map(len, values))) or (name in ("sd", "rate") and min(each) <= 0):
+            raise InputError(f"{place}, {name}: give one number for each state, above 0 for an sd or a rate.")
+    from numpyro import distributions
+
+    return getattr(distributions, distribution)(*np.array(np.broadcast_arrays(*values), float))
 
 
 def _check_matrix(place: str, rows: Any) -> None:

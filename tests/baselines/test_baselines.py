@@ -11,16 +11,16 @@ from hypothesis import strategies as st
 
 from tseetc import InputError, LimitError, Model
 from tseetc.agents.base import Task
-from tseetc.agents.epsilon_greedy import EpsilonGreedy
 from tseetc.agents.names import as_agent
-from tseetc.agents.q_learning import QLearning
-from tseetc.agents.rucb import RUCB
-from tseetc.agents.sliding_window_ucb import SlidingWindowUCB
+from tseetc.baselines.epsilon_greedy import EpsilonGreedy
+from tseetc.baselines.q_learning import QLearning
+from tseetc.baselines.rucb import RUCB
+from tseetc.baselines.sliding_window_ucb import SlidingWindowUCB
 from tseetc.compiling import in_float64
-from tseetc.model.catalogue import load_problem
 from tseetc.online.session import Session
+from tseetc.problems.catalogue import load_problem
 from tseetc.simulation.loop import play
-from tseetc.simulation.worlds import Chains, Table
+from tseetc.simulation.worlds import HiddenChains, Recording
 
 MODEL = Model(rewards=[-10, 10, 20])
 UNIT = [0, 2 / 3, 1]
@@ -30,7 +30,7 @@ ARMS, STEPS = 3, 400
 def played(agent, pulls=1, seed=0):
     """The pulls of each step, as a dictionary from arm to outcome."""
     table = np.random.default_rng(seed).integers(3, size=(STEPS, ARMS))
-    trace = play(agent, Task(MODEL, ARMS, pulls, STEPS, seed), Table(table))
+    trace = play(agent, Task(MODEL, ARMS, pulls, STEPS, seed), Recording(table))
     return [dict(zip(*step, strict=True)) for step in zip(trace.arms, trace.outcomes, strict=True)]
 
 
@@ -93,7 +93,9 @@ def test_greedy_pulls_the_best_means(pulls):
 
 def test_epsilon_greedy_strays_at_its_rate():
     steps, epsilon = 30_000, 0.03
-    trace = play(EpsilonGreedy(epsilon), Task(MODEL, ARMS, 1, steps), Table(np.tile([0, 2, 1], (steps, 1))))
+    trace = play(
+        EpsilonGreedy(epsilon), Task(MODEL, ARMS, 1, steps), Recording(np.tile([0, 2, 1], (steps, 1)))
+    )
     expected = steps * epsilon / ARMS
     assert np.all(np.abs(np.bincount(trace.arms[:, 0])[[0, 2]] - expected) < 4 * math.sqrt(expected))
 
@@ -128,7 +130,7 @@ def test_q_learning_follows_its_update(memory):
 def test_q_learning_learns_to_stay_after_a_one_and_switch_after_a_zero():
     problem, steps = load_problem("channels:arms=2,up=0.1,stay=0.9,noise=0"), 60_000
     trace = play(
-        QLearning(1, epsilon=0.02), Task(problem.model, 2, 1, steps), Chains.of(problem.stacked(), 0, 0)
+        QLearning(1, epsilon=0.02), Task(problem.model, 2, 1, steps), HiddenChains.of(problem.stacked(), 0, 0)
     )
     stays, strays = trace.arms[1:] == trace.arms[:-1], steps / 2 * 0.01
     assert abs((stays != trace.outcomes[:-1])[-steps // 2 :].sum() - strays) < 4 * math.sqrt(strays)
@@ -137,7 +139,7 @@ def test_q_learning_learns_to_stay_after_a_one_and_switch_after_a_zero():
 @pytest.mark.parametrize("agent", [EpsilonGreedy(), SlidingWindowUCB(25)])
 def test_recalling_from_histories_equals_observing_step_by_step(agent):
     task, table = Task(MODEL, ARMS, 1, 60), np.random.default_rng(0).integers(3, size=(60, ARMS))
-    trace, mind = play(agent, task, Table(table)), agent.init(task)
+    trace, mind = play(agent, task, Recording(table)), agent.init(task)
     state = mind.state
     for time in range(70):
         outcomes = (

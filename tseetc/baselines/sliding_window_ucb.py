@@ -10,7 +10,7 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 from tseetc.agents.base import Agent, Mind, Task
-from tseetc.agents.tallies import tally_histories, tally_step, unit_rewards, upper_bounds
+from tseetc.baselines.tallies import Columns, tally_histories, upper_bounds
 from tseetc.errors import require_count, require_number
 from tseetc.model.arm import AnyArray
 from tseetc.model.beliefs import RESTED
@@ -20,7 +20,7 @@ MAX_ENTRIES = 100_000_000
 
 
 class Settings(NamedTuple):
-    rewards: AnyArray
+    columns: Columns
     confidence: AnyArray
 
 
@@ -56,7 +56,7 @@ class SlidingWindowUCB(Agent):
         return "sw-ucb"
 
     def init(self, task: Task) -> Mind:
-        mind = Mind(Settings(unit_rewards(task), np.float64(self.confidence)))
+        mind = Mind(Settings(Columns.of(task), np.float64(self.confidence)))
         return self.recall(task, mind, [History.of()] * task.arms, 0)
 
     @staticmethod
@@ -64,20 +64,25 @@ class SlidingWindowUCB(Agent):
         plan: Settings, state: Window, time: Int[Array, ""], noise: Float[Array, ""], bonus: AnyArray
     ) -> Float[Array, " arms"]:
         steps = jnp.clip(time, 1, len(state.outcomes))
-        return upper_bounds(state.tallies, plan.rewards, plan.confidence * jnp.log(steps))
+        return upper_bounds(state.tallies, plan.columns, plan.confidence * jnp.log(steps))
 
     @staticmethod
     def observe(plan: Settings, state: Window, time: Int[Array, ""], outcomes: Int[Array, " arms"]) -> Window:
-        size, rewards = len(state.outcomes), len(plan.rewards)
-        kept = jax.lax.dynamic_update_index_in_dim(state.outcomes, outcomes.astype(np.int8), time % size, 0)
-        tallies = state.tallies + tally_step(outcomes, rewards) - tally_step(state.oldest, rewards)
+        size = len(state.outcomes)
+        kept = jax.lax.dynamic_update_index_in_dim(
+            state.outcomes, outcomes.astype(state.outcomes.dtype), time % size, 0
+        )
+        tallies = state.tallies + plan.columns.tally(outcomes) - plan.columns.tally(state.oldest)
         return Window(kept, tallies, kept[(time + 1) % size])
 
     def recall(self, task: Task, mind: Mind, histories: Sequence[History], time: int) -> Mind:
-        outcomes, recent = np.full((self.window, task.arms), RESTED, np.int8), []
+        rest = np.int8(RESTED) if task.model.is_finite else np.nan
+        outcomes, recent = np.full((self.window, task.arms), rest), []
         for arm, history in enumerate(histories):
             first = np.searchsorted(history.times, time - self.window)
-            recent.append(History(history.times[first:], history.outcomes[first:]))
+            # The window holds one outcome a step, so of repeats it keeps the first.
+            kept = first + np.flatnonzero(np.diff(history.times[first:], prepend=-1))
+            recent.append(History(history.times[kept], history.outcomes[kept]))
             outcomes[recent[-1].times % self.window, arm] = recent[-1].outcomes
         return mind._replace(
             state=Window(outcomes, tally_histories(task, recent), outcomes[time % self.window])

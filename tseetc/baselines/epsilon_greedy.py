@@ -9,14 +9,14 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 from tseetc.agents.base import Agent, Mind, Task
-from tseetc.agents.tallies import Tallies, tally_histories, tally_step, unit_rewards, upper_bounds
+from tseetc.baselines.tallies import Columns, Tallies, tally_histories, upper_bounds
 from tseetc.errors import require_number
 from tseetc.model.arm import AnyArray
 from tseetc.model.history import History
 
 
 class Settings(NamedTuple):
-    rewards: AnyArray
+    columns: Columns
     epsilon: AnyArray
 
 
@@ -38,20 +38,20 @@ class EpsilonGreedy(Agent):
         return "epsilon-greedy"
 
     def init(self, task: Task) -> Mind:
-        settings = Settings(unit_rewards(task), np.float64(self.epsilon))
-        return Mind(settings, np.zeros((task.arms, len(settings.rewards)), np.int64))
+        settings = Settings(Columns.of(task), np.float64(self.epsilon))
+        return Mind(settings, tally_histories(task, [History.of()] * task.arms))
 
     @staticmethod
     def act(
         plan: Settings, state: Tallies, time: Int[Array, ""], noise: Float[Array, ""], bonus: AnyArray
     ) -> Float[Array, " arms"]:
-        return jnp.where(noise < plan.epsilon, 0.0, upper_bounds(state, plan.rewards, 0.0))
+        return jnp.where(noise < plan.epsilon, 0.0, upper_bounds(state, plan.columns, 0.0))
 
     @staticmethod
     def observe(
         plan: Settings, state: Tallies, time: Int[Array, ""], outcomes: Int[Array, " arms"]
     ) -> Tallies:
-        return state + tally_step(outcomes, len(plan.rewards))
+        return state + plan.columns.tally(outcomes)
 
     def recall(self, task: Task, mind: Mind, histories: Sequence[History], time: int) -> Mind:
         return mind._replace(state=tally_histories(task, histories))

@@ -14,7 +14,7 @@ _IMPROVEMENTS = 30
 _KRYLOV_STEPS = 500
 
 
-def settle(joint: JointProcess, values: Values, tolerance: float, limit: int) -> Values:
+def relative_values(joint: JointProcess, values: Values, tolerance: float, limit: int) -> Values:
     """Value iteration while that is quick, then policy iteration, until a step adds the same everywhere.
 
     It gives up near ``limit`` steps. Nothing rests on its success, since any values give true bounds.

@@ -9,9 +9,10 @@ import numpy as np
 from tseetc import naming
 from tseetc.errors import InputError, require_count, require_number
 from tseetc.model.arm import Arm
-from tseetc.model.problem import MAX_ARMS, Problem, RandomProblem
-from tseetc.model.problem_file import read_problem
-from tseetc.model.settings import SLIDES_EPSILON, Model
+from tseetc.model.conjugate import SLIDES_EPSILON
+from tseetc.model.settings import Model
+from tseetc.problems.problem import MAX_ARMS, Problem, RandomProblem
+from tseetc.problems.problem_file import read_problem
 
 PROBLEMS = {name: f"{__name__}:{name}" for name in ("paper", "bayes", "fatigue", "channels")}
 

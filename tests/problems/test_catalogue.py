@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from tseetc.errors import InputError
-from tseetc.model.catalogue import load_fixed_problem, load_problem
+from tseetc.problems.catalogue import load_fixed_problem, load_problem
 
 
 def test_sizes_are_settings():

@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 from tseetc.agents.base import Agent, Mind, Task
-from tseetc.agents.tallies import unit_rewards
+from tseetc.baselines.tallies import Columns, require_finite
 from tseetc.errors import InputError, LimitError, require_count, require_number
 from tseetc.model.arm import AnyArray
 from tseetc.model.beliefs import RESTED
@@ -66,7 +66,9 @@ class QLearning(Agent):
         self.check(task)
         shape = self._situations(task), task.arms
         return Mind(
-            Settings(unit_rewards(task), *np.array([self.epsilon, self.discount, self.decay], float)),
+            Settings(
+                Columns.of(task).unit_rewards, *np.array([self.epsilon, self.discount, self.decay], float)
+            ),
             Learnt(np.full(shape, 1 / (1 - self.discount)), np.zeros(shape), np.int64(0)),
         )
 
@@ -93,6 +95,7 @@ class QLearning(Agent):
         )
 
     def check(self, task: Task) -> None:
+        require_finite(self.name, task)
         if task.pulls > 1:
             raise InputError(
                 f"q-learning pulls one arm a step, not {task.pulls}: its table would need a column for every "

@@ -4,7 +4,7 @@ from hypothesis import given, strategies
 from planning_problems import arms
 
 from tseetc.errors import InputError
-from tseetc.model.catalogue import load_problem
+from tseetc.problems.catalogue import load_problem
 
 FILE = """\
 rewards = [-10, 10, 20]

@@ -11,14 +11,15 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from tseetc.agents import spectral
 from tseetc.agents.base import Mind, Task
-from tseetc.agents.beliefs import BeliefAgent, Plan, beliefs_at, policy_for
+from tseetc.agents.beliefs import BeliefAgent, Plan, policy_for, refiltered_beliefs
 from tseetc.agents.exploration import Phase
-from tseetc.agents.tallies import unit_rewards
 from tseetc.agents.tseetc import TSEETC
+from tseetc.baselines import spectral
+from tseetc.baselines.tallies import Columns, require_finite
 from tseetc.errors import require_count, require_number
 from tseetc.model.arm import Arm, stack_arms
+from tseetc.model.conjugate import EPSILON
 from tseetc.model.history import History
 from tseetc.planning.base import Planner
 from tseetc.planning.benchmark import rough_gain
@@ -66,17 +67,18 @@ class SEEU(BeliefAgent):
         phase = Phase(*np.array([0, starts[-1], length, task.pulls]))
         return mind._replace(
             plan=Plan(arms, policy_for(self.planner, task, arms), phase),
-            state=beliefs_at(arms, histories, time),
+            state=refiltered_beliefs(arms, histories, time),
             replan_at=int(starts[-1] + length),
         )
 
     def check(self, task: Task) -> None:
+        require_finite(self.name, task)
         as_planner(self.planner).suited_to(task.arms, task.model.states, task.pulls)
 
     def optimistic_arms(self, task: Task, rng: np.random.Generator, counts: NDArray, episode: int) -> Arm:
         """The arms of highest gain found in the confidence set, given each arm's counts of triples."""
-        states, rewards = task.model.states, unit_rewards(task)
-        floor = min(rows.floor.min() for rows in task.model.prior.matrices.values())
+        states, rewards = task.model.states, Columns.of(task).unit_rewards
+        floor = min((rows.floor.min() for rows in task.model.floored_rows.values()), default=EPSILON)
         sizes = np.maximum(counts.sum((1, 2, 3)), 1)
         estimate = stack_arms(
             [
@@ -87,14 +89,14 @@ class SEEU(BeliefAgent):
         risk = DELTA / episode**3
         radius = self.optimism * np.sqrt(math.log(6 * (len(rewards) ** 2 + len(rewards)) / risk) / sizes)
 
-        def members(matrix: NDArray, worth: NDArray) -> NDArray:
-            steps = _directions(rng, np.broadcast_to(worth, matrix.shape), self.candidates)
+        def members(matrix: NDArray, payoff: NDArray) -> NDArray:
+            steps = _directions(rng, np.broadcast_to(payoff, matrix.shape), self.candidates)
             return spectral.project(matrix + radius[:, None, None] * steps, floor)
 
         tried = Arm(
             members(estimate.transition, (estimate.emission @ rewards)[:, None, :]),
             members(estimate.emission, rewards),
-            np.broadcast_to(task.model.prior.initial, (self.candidates, task.arms, states)),
+            np.broadcast_to(task.model.initial or 1 / states, (self.candidates, task.arms, states)),
         )
         gains = [rough_gain(tried.pick(member), rewards, task.pulls) for member in range(self.candidates)]
         return tried.pick(np.argmax(gains))
@@ -117,10 +119,10 @@ def _explored_triples(task: Task, history: History, starts: NDArray, length: int
     return np.bincount(cells, minlength=rewards**3).reshape(rewards, rewards, rewards)
 
 
-def _directions(rng: np.random.Generator, worth: NDArray, count: int) -> NDArray:
-    """Rows of length 1 that sum to 0. The first points up ``worth``; the rest are ever more random."""
+def _directions(rng: np.random.Generator, payoff: NDArray, count: int) -> NDArray:
+    """Rows of length 1 that sum to 0. The first points up ``payoff``; the rest are ever more random."""
     chance = np.linspace(0, 1, count)[:, None, None, None]
-    return _unit((1 - chance) * _unit(worth) + chance * rng.normal(size=(count, *worth.shape)))
+    return _unit((1 - chance) * _unit(payoff) + chance * rng.normal(size=(count, *payoff.shape)))
 
 
 def _unit(rows: NDArray) -> NDArray:

@@ -1,6 +1,6 @@
-"""What each step of a run was worth, with the luck taken out.
+"""Each step's reward with a control variate, which takes the luck out.
 
-A step is worth ``r(b, a) + E h(next b) - h(b)``, where b is the belief under the true parameters. The sum
+A step counts as ``r(b, a) + E h(next b) - h(b)``, where b is the belief under the true parameters. The sum
 has the mean of the rewards, up to the span of h, whatever h is. If h is close to the optimal relative value
 and the agent is good, it has almost no variance.
 """
@@ -12,13 +12,13 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, Int
-from numpy.typing import NDArray
+from jaxtyping import Array, Float, Int, Real
+from numpy.typing import ArrayLike, NDArray
 
 from tseetc.agents.beliefs import Beliefs
 from tseetc.compiling import in_float64, single_kernel
 from tseetc.model.arm import AnyArray, Arm
-from tseetc.model.beliefs import RESTED, advance, condition, move
+from tseetc.model.beliefs import advance, move, rested, weigh
 from tseetc.planning.table import JointTable
 from tseetc.simulation.loop import Trace
 
@@ -76,46 +76,51 @@ _sample = jax.jit(jax.vmap(JointTable.at, in_axes=(None, 0)))
 
 
 @in_float64
-def step_worths(
-    trace: Trace, arms: Arm, rewards: NDArray[np.float64], value: Cells | None = None
+def controlled_rewards(
+    trace: Trace, arms: Arm, rewards: ArrayLike | None, value: Cells | None = None
 ) -> NDArray[np.float64]:
-    """The worth of each step, given the true stacked arms. With no ``value``, h is 0."""
+    """The controlled reward of each step, given the true stacked arms. With no ``value``, h is 0."""
     (horizon, pulls), arm_count = trace.arms.shape, len(arms.initial)
-    if len(rewards) ** pulls > _MOST_COMBINATIONS:
+    if not arms.is_finite or arms.emission.shape[-1] ** pulls > _MOST_COMBINATIONS:
         value = None
     room = max(_BELIEFS_AT_ONCE // arm_count, 16)
-    arms, mean_rewards, value = jax.device_put((arms, arms.emission @ rewards, value))
-    worths, beliefs = np.empty(horizon), arms.initial
+    arms, mean_rewards, value = jax.device_put((arms, arms.mean_rewards(rewards), value))
+    controlled, beliefs = np.empty(horizon), arms.initial
     for start in range(0, horizon, room):
         size = min(room, horizon - start)
-        pulled, outcomes = np.zeros((room, pulls), np.int64), np.full((room, arm_count), RESTED)
+        pulled, outcomes = (
+            np.zeros((room, pulls), np.int64),
+            np.full((room, arm_count), rested(trace.outcomes)),
+        )
         pulled[:size] = trace.arms[start : start + room]
         np.put_along_axis(outcomes[:size], pulled[:size], trace.outcomes[start : start + room], axis=1)
-        beliefs, found = _stretch(arms, mean_rewards, value, beliefs, pulled, outcomes, size)
-        worths[start : start + room] = np.asarray(found)[:size]
-    return worths
+        beliefs, found = _stretch[arms.is_finite](arms, mean_rewards, value, beliefs, pulled, outcomes, size)
+        controlled[start : start + room] = np.asarray(found)[:size]
+    return controlled
 
 
-@jax.jit
-@single_kernel
-def _stretch(
+def _steps(
     arms: Arm,
     mean_rewards: Float[Array, "arms states"],
     value: Cells | None,
     beliefs: Beliefs,
     choices: Int[Array, "room pulls"],
-    outcomes: Int[Array, "room arms"],
+    outcomes: Real[Array, "room arms"],
     size: Int[Array, ""],
 ) -> tuple[Beliefs, Float[Array, " room"]]:
     def step(time: Int[Array, ""], carried: tuple) -> tuple:
-        beliefs, worths = carried
+        beliefs, controlled = carried
         pulled = choices[time]
-        worth = (beliefs[pulled] * mean_rewards[pulled]).sum()
+        reward = (beliefs[pulled] * mean_rewards[pulled]).sum()
         if value is not None:
-            worth += _expected_change(arms, value, beliefs, pulled)
-        return jax.vmap(advance)(arms, beliefs, outcomes[time]), worths.at[time].set(worth)
+            reward += _expected_change(arms, value, beliefs, pulled)
+        return jax.vmap(advance)(arms, beliefs, outcomes[time]), controlled.at[time].set(reward)
 
     return jax.lax.fori_loop(0, size, step, (beliefs, jnp.zeros(len(choices))))
+
+
+_stretch = {True: jax.jit(single_kernel(_steps)), False: jax.jit(_steps)}
+"""By whether the emission is a matrix: a distribution may be a user's code."""
 
 
 def _expected_change(
@@ -132,7 +137,7 @@ def _expected_change(
     for arm in pulled:
         belief, emission, after_pull = beliefs[arm], arms.emission[arm], arms.after_pull[arm]
         branches.append([
-            (chance, value.place(arm, move(condition(belief, emission, jnp.asarray(outcome)), after_pull)))
+            (chance, value.place(arm, move(weigh(belief, emission[:, outcome]), after_pull)))
             for outcome, chance in enumerate(move(belief, emission))
         ])  # fmt: skip
     expected = jnp.zeros(())

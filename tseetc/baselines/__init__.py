@@ -1,0 +1,1 @@
+"""The rules that the Bayesian agents are compared with."""

@@ -1,0 +1,92 @@
+"""The built-in arms, as NumPyro programs. Copy one, edit it, and give it to ``Model.from_numpyro``.
+
+``Model(emission=NAME, ...)`` calls the program of that name with its own settings. Sites in the plate
+``states`` have an entry for each hidden state.
+"""
+
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+import numpyro
+from numpy.typing import ArrayLike
+from numpyro import distributions as dist
+
+from tseetc.model.arm import AnyArray, Arm
+from tseetc.model.conjugate import EPSILON, default_concentration, shift
+
+
+def shifted_rows(name: str, shape: tuple[int, int], concentration: ArrayLike, epsilon: AnyArray) -> AnyArray:
+    """A matrix of Dirichlet rows, shifted so that no entry is below ``epsilon``: the slides' prior."""
+    with numpyro.plate("states", shape[0]):
+        unshifted = numpyro.sample(f"{name}_unshifted", dist.Dirichlet(concentration * np.ones(shape)))
+    return numpyro.deterministic(name, shift(unshifted, epsilon))
+
+
+def markov_chain(
+    states: int = 2,
+    concentration: ArrayLike = 1.0,
+    epsilon: ArrayLike = EPSILON,
+    initial: ArrayLike | None = None,
+    action_dependent: bool = False,
+) -> dict[str, AnyArray]:
+    """All of an arm but its emission."""
+    names = ["transition", "transition_when_pulled"][: 1 + action_dependent]
+    moves = {name: shifted_rows(name, (states, states), concentration, epsilon) for name in names}
+    return {**moves, "initial": initial}
+
+
+def categorical(
+    states: int = 2,
+    rewards: int = 2,
+    emission_concentration: ArrayLike | None = None,
+    emission_epsilon: ArrayLike = EPSILON,
+    **chain: Any,
+) -> Arm:
+    """Each state has its own chance of each of so many ``rewards``. This is the slides' arm."""
+    moves = markov_chain(states, **chain)
+    concentration = (
+        default_concentration(rewards) if emission_concentration is None else emission_concentration
+    )
+    return Arm(emission=shifted_rows("emission", (states, rewards), concentration, emission_epsilon), **moves)
+
+
+def normal(
+    states: int = 2, location: float = 0.0, scale: float = 1.0, min_sd: float = 1e-3, **chain: Any
+) -> Arm:
+    """Each state has a mean and a standard deviation, for rewards that spread by ``scale`` about ``location``."""
+    moves = markov_chain(states, **chain)
+    with numpyro.plate("states", states):
+        mean = numpyro.sample("mean", dist.Normal(location, 2 * scale))
+        sd = _bounded_sd(scale, min_sd, 10 * scale)
+    return Arm(emission=dist.Normal(mean, sd), **moves)
+
+
+def lognormal(
+    states: int = 2, location: float = 0.0, scale: float = 1.0, min_sd: float = 1e-3, **chain: Any
+) -> Arm:
+    """``normal`` for the logarithm of a positive reward, such as a latency. The settings are of the logarithm."""
+    moves = markov_chain(states, **chain)
+    with numpyro.plate("states", states):
+        log_median = numpyro.sample("log_median", dist.Normal(location, 1.5 * scale))
+        sd = _bounded_sd(scale, min_sd, jnp.minimum(10 * scale, scale + 1.5))
+    return Arm(emission=dist.LogNormal(log_median, sd), **moves)
+
+
+def poisson(states: int = 2, location: float = 0.0, scale: float = 1.0, **chain: Any) -> Arm:
+    """Each state has a rate, for counts. ``location`` and ``scale`` are of the rate's logarithm."""
+    moves = markov_chain(states, **chain)
+    with numpyro.plate("states", states):
+        rate = numpyro.sample("rate", dist.LogNormal(location, 1.5 * scale))
+    return Arm(emission=dist.Poisson(rate), **moves)
+
+
+def state(states: int = 2, **chain: Any) -> Arm:
+    """A pull reveals the state: there is one for each reward value."""
+    return Arm(emission=jnp.eye(states), **markov_chain(states, **chain))
+
+
+def _bounded_sd(scale: float, least: float, most: AnyArray) -> AnyArray:
+    """Tied values would let a standard deviation fall to 0, and a heavy tail can make the mean infinite."""
+    spread = dist.TruncatedNormal(jnp.log(scale / 2), 1.0, low=jnp.log(least), high=jnp.log(most))
+    return numpyro.deterministic("sd", jnp.exp(numpyro.sample("log_sd", spread)))

@@ -1,0 +1,179 @@
+"""A restless bandit whose parameters are known, or drawn from a known prior."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tseetc.errors import InputError, require_count
+from tseetc.model.arm import Arm, stack_arms
+from tseetc.model.checks import MAX_STATES, checked_arm, checked_rewards
+from tseetc.model.conjugate import EPSILON
+from tseetc.model.scale import with_scale, without_data
+from tseetc.model.settings import SCALED_FAMILIES, Model
+
+MAX_ARMS = 100_000
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """Arms with fixed parameters, of which ``pulls`` are pulled at each step.
+
+    Arms may differ in their number of states, and ``initial`` may be None for a uniform start. Rewards are
+    kept in ascending order, with the emission columns moved to match. Where the emissions are NumPyro
+    distributions, of one family and size, ``rewards`` is None. ``epsilon`` is the floor in the
+    prior of the agents that learn the problem.
+    """
+
+    rewards: Sequence[float] | None
+    arms: Sequence[Arm]
+    pulls: int = 1
+    name: str = "problem"
+    epsilon: float = EPSILON
+
+    def __post_init__(self) -> None:
+        _check_size(len(self.arms), self.pulls)
+        rewards = None if self.rewards is None else checked_rewards(self.rewards)
+        order = None if rewards is None else np.argsort(rewards)
+        arms = tuple(_checked_arm(f"arm {index + 1}", arm, order) for index, arm in enumerate(self.arms))
+        if rewards is not None:
+            object.__setattr__(self, "rewards", tuple(rewards[order].tolist()))
+        elif len({(arm.emission.family, *map(np.shape, arm.emission.parameters)) for arm in arms}) > 1:
+            raise InputError(
+                "Arms that pay from distributions must share their family and their number of states."
+            )
+        object.__setattr__(self, "arms", arms)
+
+    @property
+    def arm_count(self) -> int:
+        return len(self.arms)
+
+    @property
+    def reward_values(self) -> NDArray[np.float64]:
+        """The rewards as an array, where the emissions are matrices."""
+        return np.asarray(self.rewards, float)
+
+    @cached_property
+    def model(self) -> Model:
+        """The default model for an agent that learns this problem: the right sizes, family and scale."""
+        states = max(len(arm.transition) for arm in self.arms)
+        if self.rewards is not None:
+            return Model(states, self.rewards, epsilon=self.epsilon)
+        family = type(self.arms[0].emission.distribution).__name__.lower()
+        family = family if family in SCALED_FAMILIES else "normal"
+        return completed_for(
+            Model(states, epsilon=self.epsilon, emission=family, sign=self.arms[0].emission.sign), self
+        )
+
+    @property
+    def action_dependent(self) -> bool:
+        return any(arm.transition_when_pulled is not None for arm in self.arms)
+
+    def negated(self) -> "Problem":
+        """The same arms paying the negatives, whose best policy keeps this problem's rewards lowest."""
+        if self.rewards is not None:
+            return replace(self, rewards=(0.0 - self.reward_values).tolist())
+        return replace(
+            self,
+            arms=[arm._replace(emission=replace(arm.emission, sign=-arm.emission.sign)) for arm in self.arms],
+        )
+
+    def stacked(self) -> Arm:
+        """The arms along one axis. Smaller arms gain states that are never entered."""
+        states, dependent = max(len(arm.transition) for arm in self.arms), self.action_dependent
+        return stack_arms([_padded(arm, states, dependent) for arm in self.arms])
+
+    def draw(self, rng: np.random.Generator) -> Arm:
+        """The stacked arms that one run faces: always the same."""
+        return self.stacked()
+
+
+@dataclass(frozen=True)
+class RandomProblem:
+    """Arms drawn anew for each run from a model's prior, as in the Bayesian regret of equation (1)."""
+
+    model: Model
+    arm_count: int = 2
+    pulls: int = 1
+    name: str = "bayes"
+
+    def __post_init__(self) -> None:
+        _check_size(self.arm_count, self.pulls)
+        object.__setattr__(self, "model", without_data(self.model))
+
+    @property
+    def rewards(self) -> Sequence[float] | None:
+        return tuple(self.model.reward_values.tolist()) if self.model.is_finite else None
+
+    @property
+    def action_dependent(self) -> bool:
+        return self.model.action_dependent
+
+    def negated(self) -> "RandomProblem":
+        """The same prior of arms that pay the negatives."""
+        return replace(self, model=self.model.negated())
+
+    def draw(self, rng: np.random.Generator) -> Arm:
+        """The stacked arms that one run faces."""
+        return self.model.prior.sample(rng, self.arm_count)
+
+
+def _check_size(arms: int, pulls: int) -> None:
+    require_count("The number of arms", arms, most=MAX_ARMS)
+    require_count("pulls", pulls)
+    if pulls > arms:
+        raise InputError(f"Cannot pull {pulls} arms a step: there are only {arms}.")
+
+
+def completed_for(model: Model, problem: Problem | RandomProblem) -> Model:
+    """A model with the problem's rewards or their scale, if it leaves them open. Agents know that much."""
+    if not model.needs_scale:
+        return model.with_default_rewards(problem.rewards)
+    from tseetc.model.history import History
+    from tseetc.model.predictive import draw_outcomes
+
+    rng, steps = np.random.default_rng(0), np.arange(200)
+    outcomes = draw_outcomes(rng, problem.draw(rng).pick(slice(50)), History(steps, 0 * steps)).ravel()
+    return with_scale(model, outcomes if problem.rewards is None else np.take(problem.rewards, outcomes))
+
+
+def _checked_arm(place: str, arm: Arm, reward_order: np.ndarray | None) -> Arm:
+    try:
+        arm = checked_arm(arm)
+        if arm.initial.ndim > 1:
+            raise InputError(f"transition has shape {arm.transition.shape}; list each arm on its own.")
+    except InputError as error:
+        raise InputError(f"{place}, {error}") from None
+    require_count(f"{place}: the number of states", len(arm.initial), most=MAX_STATES)
+    if reward_order is None:
+        if arm.is_finite:
+            raise InputError(f"{place}: its emission is a matrix, so list the rewards of its columns.")
+        return arm
+    if not arm.is_finite:
+        raise InputError(f"{place}: its emission is a distribution, so the problem takes no list of rewards.")
+    if arm.emission.shape[1] != len(reward_order):
+        raise InputError(
+            f"{place}, emission: the shape is {arm.emission.shape}, but {len(arm.initial)} states and "
+            f"{len(reward_order)} rewards need {(len(arm.initial), len(reward_order))}."
+        )
+    return arm._replace(emission=arm.emission[:, reward_order])
+
+
+def _padded(arm: Arm, states: int, action_dependent: bool) -> Arm:
+    if action_dependent:
+        arm = arm._replace(transition_when_pulled=arm.after_pull)
+    extra = states - len(arm.transition)
+    if not extra:
+        return arm
+
+    def square(matrix: np.ndarray) -> np.ndarray:
+        return np.pad(np.pad(matrix, ((0, 0), (0, extra))), ((0, extra), (0, 0)), mode="edge")
+
+    return Arm(
+        square(arm.transition),
+        np.pad(arm.emission, ((0, extra), (0, 0)), mode="edge"),
+        np.pad(arm.initial, (0, extra)),
+        square(arm.after_pull) if action_dependent else None,
+    )

@@ -24,7 +24,7 @@ def enumerate_posterior(model, history, time=None):
     paths = _paths(model, arms)
     evidence = _integrate(model, paths)
     forecast = [
-        _integrate(model, _paths(model, [*arms[:-1], {**arms[-1], time: outcome}])) / evidence
+        _integrate(model, _paths(model, [*arms[:-1], {**arms[-1], time: ([outcome], True)}])) / evidence
         for outcome in range(len(model.rewards))
     ]
     means = {name: np.zeros(rows.concentration.shape) for name, rows in model.conjugate.matrices.items()}
@@ -44,9 +44,14 @@ def enumerate_likelihood(arm, history):
 
 
 def _arms(history):
-    """A dictionary from time to outcome for each pooled arm."""
-    pulls = list(zip(history.times.tolist(), history.outcomes.tolist(), strict=True))
-    return [dict(pulls[a:b]) for a, b in itertools.pairwise([0, *history.restarts, len(pulls)])]
+    """For each pooled arm, a dictionary from time to what was shown then and whether that was a pull."""
+    arms = []
+    for start, end in itertools.pairwise([0, *history.restarts, history.size]):
+        arms.append({})
+        for row in range(start, end):
+            shown, _ = arms[-1].setdefault(int(history.times[row]), ([], bool(history.was_pulled[row])))
+            shown += [] if math.isnan(history.outcomes[row]) else [int(history.outcomes[row])]
+    return arms
 
 
 def _paths(model, arms):
@@ -61,9 +66,11 @@ def _all_paths(initial, action_dependent, arms):
     for paths in itertools.product(*choices):
         entries = []
         for pulls, path in zip(arms, paths, strict=True):
-            entries += [("emission", path[time], outcome) for time, outcome in pulls.items()]
+            entries += [
+                ("emission", path[time], outcome) for time, (shown, _) in pulls.items() for outcome in shown
+            ]
             for time, move in enumerate(itertools.pairwise(path)):
-                pulled = action_dependent and time in pulls
+                pulled = action_dependent and time in pulls and pulls[time][1]
                 entries.append(("transition_when_pulled" if pulled else "transition", *move))
         found[tuple(sorted(entries))] += math.prod(initial[path[0]] for path in paths)
     return found

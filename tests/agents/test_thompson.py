@@ -38,9 +38,9 @@ class Watched(Thompson):
 
     starts: list = field(default_factory=list)
 
-    def learn(self, rngs, mind, histories):
+    def learn(self, rngs, task, mind, histories):
         self.starts.append([history.size for history in histories])
-        return super().learn(rngs, mind, histories)
+        return super().learn(rngs, task, mind, histories)
 
 
 def test_promise_is_the_mean_reward_plus_half_the_spread_of_the_forecast():

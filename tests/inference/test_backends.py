@@ -2,17 +2,22 @@
 
 import numpy as np
 import pytest
+from enumeration import enumerate_posterior
 from hypothesis import given
 from hypothesis import strategies as st
+from monte_carlo import is_close
 from reference import BY_NAME, CASES
 from scipy import stats
 
 import tseetc
 from tseetc import History, InputError, Model
 from tseetc.inference import moves, target
-from tseetc.inference.diagnostics import degrees_of_freedom, free_parameters, standard_error
+from tseetc.inference.diagnostics import free_parameters, standard_error
 from tseetc.inference.fit import fit_histories
 from tseetc.inference.names import BACKENDS, as_backend
+from tseetc.inference.unseen import Narrowing
+from tseetc.model import families
+from tseetc.model.filtering import draws_first
 from tseetc.model.predictive import draw_outcomes
 
 SAMPLERS = ["smc", "gibbs", "nuts"]
@@ -24,13 +29,6 @@ def fit_one(history, model, backend, seed=0):
     return fit_histories({"arm": history}, model, backend, seed).arms["arm"]
 
 
-def is_close(values, kind, expected, expected_error=0.0):
-    """Within the Monte Carlo error that is exceeded once in 20,000 times: about four standard errors."""
-    allowed = stats.t.isf(2.5e-5, degrees_of_freedom(values, kind))
-    error = np.hypot(standard_error(values, kind), expected_error)
-    return bool(np.all(np.abs(values.mean((0, 1)) - expected) <= allowed * error))
-
-
 def matches_reference(arm, case):
     trace = np.trace(arm.draws.transition, axis1=-2, axis2=-1)
     return is_close(arm.forecasts, arm.raw.kind, case.forecast) and (
@@ -40,6 +38,7 @@ def matches_reference(arm, case):
 
 def matches_exact(arm, history):
     exact = fit_histories({"arm": history}, arm.model, "exact", 1).arms["arm"]
+    arm = arm.numbered_like(exact)
     ours, theirs = (
         np.stack(list(free_parameters(each.model, each.draws).values()), -1) for each in (arm, exact)
     )
@@ -84,6 +83,11 @@ def test_reference_posteriors(backend, case):
     assert matches_reference(arm, case)
     if backend in ("auto", "smc"):
         assert arm.log_evidence == pytest.approx(case.log_evidence, abs=0.1)
+
+
+def test_nuts_passes_the_cross_check_against_the_exact_mixture():
+    check = tseetc.cross_check(tseetc.example_log(), backends=["exact", "nuts"])
+    assert check.passed, check.verdict
 
 
 def test_the_printed_rule_misses_the_reference():
@@ -151,14 +155,12 @@ def test_samplers_match_the_exact_mixture(name, backend):
 
 
 @pytest.mark.parametrize("backend", ["exact", "smc", "gibbs:retries=0", "nuts:retries=0"])
-def test_tiny_concentration_is_right_or_reported(backend):
+def test_tiny_concentrations_are_sampled_rightly(backend):
     model = Model(rewards=[0, 1], epsilon=0, transition_concentration=0.01, emission_concentration=0.01)
     arm = fit_one(History.of(), model, backend)
     np.testing.assert_allclose(arm.draws.transition.sum(-1), 1)
     extreme = (arm.draws.transition.max(-1) > 0.99).mean(-1)
-    assert is_close(extreme, arm.raw.kind, 2 * stats.beta.cdf(0.01, 0.01, 0.01)) or (
-        backend != "exact" and not arm.converged
-    )
+    assert is_close(extreme, arm.raw.kind, 2 * stats.beta.cdf(0.01, 0.01, 0.01))
 
 
 @pytest.mark.parametrize("backend", BACKENDS)
@@ -226,17 +228,49 @@ def test_bad_backends_are_refused(backend):
         as_backend(backend)
 
 
-@given(seed=st.integers(0, 2**32), floor=st.floats(0, 0.2))
-def test_flipping_twice_changes_nothing_and_keeps_the_square(seed, floor):
-    model, rng = Model(rewards=[0, 1], transition_epsilon=[floor, 0.01]), np.random.default_rng(seed)
-    density = target.Target(model, None)
-    labels = rng.permuted(target.same_labels(2, 32), axis=0)
-    start = density.evaluate(rng.uniform(0.05, 0.95, (4, 32)), labels)
-    there = moves.flip_stickiness(np.random.default_rng(seed), model, start)
-    back = moves.flip_stickiness(np.random.default_rng(seed), model, density.evaluate(*there[:2]))
+@given(seed=st.integers(0, 2**32), sticks=st.booleans())
+def test_flipping_twice_changes_nothing_and_keeps_the_square(seed, sticks):
+    density = target.Target(Model(rewards=[0, 1], epsilon=0), sticks=sticks)
+    start = density.evaluate(
+        np.random.default_rng(seed).uniform(0.05, 0.95, (4, 32)), target.same_labels(2, 32)
+    )
+    there = moves.flip_stickiness(np.random.default_rng(seed), density, start)
+    back = moves.flip_stickiness(np.random.default_rng(seed), density, density.evaluate(*there[:2]))
     np.testing.assert_allclose(back.position, start.position)
     np.testing.assert_allclose(back.log_correction, -there.log_correction, atol=1e-8)
-    before, after = (
-        target.draws_first(target.arms_of(model, *each[:2]), 32).transition for each in (start, there)
-    )
+    before, after = (draws_first(density.arms(*each[:2]), 32).transition for each in (start, there))
     np.testing.assert_allclose(after @ after, before @ before)
+    assert not np.allclose(after, before)
+
+
+@pytest.mark.parametrize("backend", ["smc", "nuts"])
+def test_samplers_see_repeats_rests_and_blank_pulls_as_enumeration_does(backend):
+    model = Model(rewards=[0, 1], action_dependent=True)
+    history = History.of(
+        [0, 0, 0, 1, 2, 4, 4, 5], [1, 1, 1, np.nan, 0, 0, 0, 1], [1, 1, 1, 1, 0, 1, 1, 0], repeats=True
+    )
+    listed, arm = enumerate_posterior(model, history), fit_one(history, model, backend)
+    assert arm.converged and is_close(arm.forecasts, arm.raw.kind, listed.forecast)
+    for name, moves_ in arm.draws.moves.items():
+        assert is_close(np.trace(moves_, axis1=2, axis2=3), arm.raw.kind, np.trace(listed.means[name]))
+    assert backend == "nuts" or arm.log_evidence == pytest.approx(listed.log_evidence, abs=0.05)
+
+
+@pytest.mark.parametrize("backend", ["exact", "gibbs", "slides"])
+def test_backends_that_count_paths_refuse_what_they_cannot_count(backend):
+    with pytest.raises(InputError, match=f"{backend} takes one pull a step.*smc"):
+        fit_one(History.of([0, 0], [1, 0], repeats=True), BINARY, backend)
+    for model in (
+        Model(emission="normal", location=0, scale=1),
+        Model.from_numpyro(families.categorical, [0, 1]),
+    ):
+        with pytest.raises(InputError, match=r"only the default model.*smc or nuts"):
+            fit_one(RUNS, model, backend)
+
+
+@pytest.mark.parametrize("epsilon", [1e-9, 0.05])
+def test_rewards_that_were_never_seen_are_fitted_as_one_without_changing_the_posterior(epsilon):
+    model, history = Model(rewards=range(7), epsilon=epsilon), History.of([0, 1, 2, 4, 5], [5, 5, 1, 1, 5])
+    listed, arm = enumerate_posterior(model, history), fit_one(history, model, Narrowing(tseetc.Exact()))
+    assert arm.log_evidence == pytest.approx(listed.log_evidence, abs=1e-9)
+    assert is_close(arm.forecasts, "independent", listed.forecast)

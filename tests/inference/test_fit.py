@@ -62,9 +62,10 @@ def test_swapped_chains_are_ordered_but_kept():
     assert fit.to_arviz(ordered=False).posterior.emission[1, :, 0, 0, 0].mean() == pytest.approx(
         0.15, abs=0.002
     )
-    assert (
-        "R-hat" in diagnose(Model(rewards=[0, 1], initial=[0.6, 0.4]), Draws(swapped, "chains")).problems[0]
+    apart = swapped._replace(
+        emission=swapped.emission + 0.05 * np.arange(4)[:, None, None, None] * [-1, 1] / 3
     )
+    assert "R-hat" in diagnose(BINARY, Draws(apart, "chains")).problems[0]
 
 
 @pytest.mark.parametrize(

@@ -5,8 +5,11 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from numpyro.distributions import Normal
+from scipy import stats
 
 from tseetc import Arm, History, InputError, Model
+from tseetc.model.beliefs import move, weigh
 from tseetc.model.blocks import encode
 from tseetc.model.filtering import filter_states, forecast, log_likelihood, predict_states, smooth_states
 from tseetc.model.likelihood import block_log_likelihood
@@ -134,3 +137,69 @@ def test_blocks_give_the_plain_forward_pass(seed, sizes, density):
 def test_forecast_needs_a_later_time():
     with pytest.raises(InputError, match="runs to 5"):
         forecast(G, History.of([5], [1]), 5)
+
+
+@pytest.mark.parametrize(
+    ("part", "rows", "message"),
+    [
+        ("emission", [[8, 2], [3, 7]], "emission, row 1: the probabilities sum to 10"),
+        ("transition", G.transition.T, "transition, row 1.*transpose it"),
+        ("transition", [[0.9, 0.1], [1.2, -0.2]], "transition, row 2: -0.2 is negative"),
+        ("emission", [[0.8, 0.2], [np.nan, 0.7]], "emission, row 2: nan"),
+        ("emission", np.full((3, 2), 0.5), "a row for each of the 2 states"),
+        ("initial", [1, 1], "initial: the probabilities sum to 2"),
+    ],
+)
+def test_an_arm_whose_rows_are_not_distributions_is_refused(part, rows, message):
+    for function in (log_likelihood, smooth_states, lambda *given: forecast(*given, 5)):
+        with pytest.raises(InputError, match=message):
+            function(G._replace(**{part: rows}), History.of([0], [1]))
+
+
+def test_masked_entries_of_a_history_are_unobserved():
+    history = History.of(range(4), np.ma.masked_array([1, 1, 0, 1], [0, 1, 0, 0]))
+    assert (history.times.tolist(), history.outcomes.tolist()) == ([0, 2, 3], [1, 0, 1])
+
+
+def test_a_state_that_falls_far_behind_can_still_come_back():
+    arm = Arm([[0.99, 0.01], [0, 1]], [[0.9, 0.1], [0.1, 0.9]], [1, 0])
+    history = History.of(range(1200), [1] * 400 + [0] * 800)
+    # A path is known by the time at which it leaves state 0, if it ever does.
+    stays, leaves = (np.log(arm.emission[state])[history.outcomes].cumsum() for state in (0, 1))
+    paths = stays + leaves[-1] - leaves + np.log(0.99) * np.arange(1200) + np.log([0.01] * 1199 + [1])
+    assert log_likelihood(arm, history) == pytest.approx(np.logaddexp.reduce(paths))
+    assert log_likelihood(arm, history) == pytest.approx(-1017.372, abs=1e-3)
+    assert forecast(arm, history, 1200) == pytest.approx([0.891, 0.109], abs=1e-3)
+    assert smooth_states(arm, history)[399, 0] == pytest.approx(1)
+
+
+def by_the_plain_step(arm, history):
+    """The filter of ``beliefs``, one step at a time, with SciPy's densities."""
+    total, belief, now = 0.0, arm.initial, 0
+    for time in np.unique(history.times):
+        rows = history.times == time
+        seen = history.outcomes[rows][~np.isnan(history.outcomes[rows])]
+        likelihood = stats.norm.pdf(seen[:, None], arm.emission.loc, arm.emission.scale).prod(0)
+        belief = belief @ np.linalg.matrix_power(arm.transition, time - now)
+        total += np.log(belief @ likelihood)
+        moves = arm.after_pull if history.was_pulled[rows][0] else arm.transition
+        belief, now = move(weigh(belief, likelihood), moves), time + 1
+    return total
+
+
+@given(st.integers(0, 2**32), st.integers(1, 700), st.sampled_from([0.0, 0.2]), st.booleans(), st.booleans())
+def test_blocks_of_any_history_give_the_plain_step(seed, size, leak, repeats, rounded):
+    rng = np.random.default_rng(seed)
+    times = np.cumsum(rng.geometric(0.6, size) - repeats)
+    rewards = np.where(rng.random(size) < 0.1, np.nan, rng.normal(1, 2, size).round(0 if rounded else 9))
+    history = History.of(times, rewards, rng.random(times.max() + 1)[times] < 0.7, repeats=repeats)
+    moves = np.array([[[0.9, 0.1], [leak, 1 - leak]], [[0.6, 0.4], [2 * leak, 1 - 2 * leak]]])
+    arm = Arm(moves[0], Normal(np.array([0.0, 2.0]), np.array([1.0, 1.5])), np.array([0.7, 0.3]), moves[1])
+    assert log_likelihood(arm, history) == pytest.approx(by_the_plain_step(arm, history), abs=1e-8)
+
+
+def test_thousands_of_sorted_repeats_do_not_underflow():
+    history = History.of([0] * 6000, [0] * 2000 + [1] * 4000, repeats=True)
+    expected = np.logaddexp(*(np.log(0.5) + np.log(G.emission) @ [2000, 4000]))
+    assert log_likelihood(G, history) == pytest.approx(expected)
+    assert filter_states(G, history)[0, 1] == pytest.approx(1)

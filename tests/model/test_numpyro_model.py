@@ -1,12 +1,14 @@
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
+from numpyro.distributions import Normal
 from numpyro.infer import Predictive
 from numpyro.infer.util import log_density
 
 from tseetc import Arm, History, Model
 from tseetc.model.filtering import log_likelihood
-from tseetc.model.numpyro_model import hidden_markov_arm
+from tseetc.model.numpyro_model import hidden_markov_arm, observe_pulls
 from tseetc.model.predictive import draw_outcomes
 
 MODEL = Model(rewards=[0, 1], epsilon=0.1)
@@ -45,3 +47,20 @@ def test_drawn_outcomes_follow_pulls_rests_and_restarts():
     history = History.pool([History.of([1, 3], [0, 0]), History.of([0], [0])])
     arms = arm.map(lambda part: np.broadcast_to(part, (4000, *part.shape)))
     assert_frequencies_match_likelihood(draw_outcomes(np.random.default_rng(0), arms, history), arm, history)
+
+
+@pytest.mark.parametrize("leak", [0.0, 0.2])
+def test_both_modes_of_differentiation_match_differences(leak):
+    history = History.of(np.cumsum(np.arange(80) % 3 + 1), np.sin(np.arange(80) // 4).round(0))
+
+    def density(values):
+        stay, gap = values
+        transition = jnp.array([[stay, 1 - stay], [leak, 1 - leak]])
+        arm = Arm(transition, Normal(jnp.array([0.0, gap]), 1.0), jnp.array([stay, 1 - stay]))
+        return log_density(observe_pulls, (arm, history), {}, {})[0]
+
+    with jax.enable_x64(True):
+        point, compiled = np.array([0.9, 0.7]), jax.jit(density)
+        differences = [(compiled(point + step) - compiled(point - step)) / 2e-6 for step in 1e-6 * np.eye(2)]
+        for mode in (jax.jacfwd, jax.jacrev):
+            np.testing.assert_allclose(jax.jit(mode(density))(point), differences, 1e-5)

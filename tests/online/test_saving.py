@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from own_models import channel
 
 from tseetc.agents.thompson import Thompson
 from tseetc.baselines.random import Random
@@ -130,7 +131,7 @@ def test_a_file_holds_no_pickle_and_names_no_code_to_run(path, tmp_path):
     session.save(path)
     with np.load(path, allow_pickle=False) as archive:
         assert not any(archive[name].dtype.hasobject for name in archive)
-        assert json.loads(archive["header"].tobytes())["format_version"] == 1
+        assert json.loads(archive["header"].tobytes())["format_version"] == 2
     with pytest.raises(InputError, match=r"OwnAgent.*agent=\.\.\."):
         Session.load(path)
     assert Session.load(path, agent=OwnAgent()).ask() == session.ask()
@@ -156,6 +157,50 @@ def test_files_that_cannot_be_opened_are_named(path):
     with pytest.raises(InputError, match="not a session"):
         Session.load(path)
     path.write_bytes(whole)
-    edit(path, format_version=2)
+    edit(path, format_version=3)
     with pytest.raises(InputError, match="Upgrade"):
         Session.load(path)
+
+
+def test_numpy_integers_in_a_model_are_saved(path):
+    Session(Model(np.int64(2), np.arange(2), action_dependent=np.False_), NAMES, agent="random").save(path)
+    assert Session.load(path).model == MODEL
+
+
+def test_a_saved_session_keeps_the_prior_that_it_was_saved_with():
+    model = Session.load(Path(__file__).parents[1] / "fixtures" / "session-v1.npz", agent="random").model
+    assert (model.epsilon, model.emission_concentration) == (0.01, 1)
+
+
+def measure(session, steps):
+    pulled = []
+    for _ in range(steps):
+        pulled.append(session.ask())
+        session.tell(pulled[-1], np.pi * 10 ** len(pulled[-1]) + np.sin(session.time))
+    return pulled
+
+
+@pytest.mark.parametrize("saved_at", [5, 30])
+def test_continuous_results_and_a_frozen_scale_are_saved_without_loss(path, saved_at):
+    session = Session(Model(emission="lognormal"), NAMES, minimize=True)
+    assert sorted(measure(session, saved_at)[:3]) == sorted(NAMES)
+    assert session.model.needs_scale == (saved_at == 5)
+    session.save(path)
+    loaded = Session.load(path)
+    assert loaded.log.rewards.tolist() == session.log.rewards.tolist() and loaded.model == session.model
+    assert measure(loaded, 30) == measure(session, 30)
+    frozen = session.model
+    assert measure(session, 40).count("7") > 30 and session.model == frozen == loaded.model
+    with pytest.raises(InputError, match="above 0"):
+        session.tell("7", -1.0)
+
+
+def test_a_users_program_is_passed_again_and_never_stored(path):
+    model = Model.from_numpyro(channel)
+    session = Session(model, NAMES)
+    session.tell(session.ask(), -1.0)
+    session.save(path)
+    with pytest.raises(InputError, match=r"model channel.*model=\.\.\."):
+        Session.load(path)
+    loaded = Session.load(path, model=model)
+    assert loaded.log.rewards.tolist() == [-1] and loaded.ask() in NAMES

@@ -169,7 +169,7 @@ def test_a_step_with_several_pulls_ends_when_full_or_skipped():
 
 def test_a_session_keeps_the_logs_clock_and_bins():
     columns = {"time": ["2024-01-30", "2024-01-31"], "arm": ["a", "b"], "reward": [0.0, 7.5]}
-    session = Session(log=read_log(columns, bins=[0, 5]), agent="random")
+    session = Session(log=read_log(columns, bins=[0, 5], values=[0, 1, 2]), agent="random")
     assert session.time == date(2024, 2, 1)
     session.tell("a", measurement=5)
     session.ask(time="2024-02-10")
@@ -226,7 +226,7 @@ def test_availability_for_one_question_does_not_last():
         ({"model": MODEL, "arms": ["a"], "pulls": 2}, "Cannot pull 2"),
         ({"model": MODEL, "arms": ["a"], "seed": -1}, "seed"),
         ({"model": MODEL, "arms": ["a"], "agent": "oracle"}, "only in simulations"),
-        ({"arms": ["a"], "log": Log.from_arrays([0], [1], "b")}, "the list lacks: b"),
+        ({"arms": ["a"], "log": Log.from_arrays([0, 1], [1, 0], "b")}, "the list lacks: b"),
         ({"log": "probes.csv"}, "read_log"),
     ],
 )

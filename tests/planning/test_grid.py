@@ -47,7 +47,7 @@ def test_numpy_and_jax_locate_alike():
 def test_next_beliefs_are_those_of_the_filter():
     arm = Model(3, [0, 1], action_dependent=True).prior.sample(np.random.default_rng(0), 1).pick(0)
     belief = np.array([0.5, 0.2, 0.3])
-    filtered = [in_float64(advance)(arm, belief, outcome) for outcome in (RESTED, 0, 1)]
+    filtered = [in_float64(advance)(arm, belief, np.array(outcome)) for outcome in (RESTED, 0, 1)]
     np.testing.assert_allclose(next_beliefs(arm, belief[None])[0][0], filtered)
 
 

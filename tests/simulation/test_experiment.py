@@ -16,6 +16,7 @@ from tseetc import InputError, LimitError, Model, Myopic
 from tseetc.agents.names import AGENTS
 from tseetc.agents.oracle import Oracle
 from tseetc.baselines.random import Random
+from tseetc.model import families
 from tseetc.problems.catalogue import load_problem
 from tseetc.simulation.design import Design
 from tseetc.simulation.experiment import run, sweep
@@ -167,7 +168,7 @@ def test_a_finished_file_of_any_users_code_is_read_back_only_on_request(part, tm
     if part == "program":
         assert run(**settings).seconds == run(**settings).seconds
         settings["output"].unlink()
-        vars(model)["program"] = print
+        settings["model"] = Model.from_numpyro(lambda: families.categorical(rewards=3), model.rewards)
     else:
         backend = f"thompson:backend={tmp_path / 'own.py'}:Own"
         settings["agents"] = Oracle(planner=OwnPlanner()) if part == "planner" else backend

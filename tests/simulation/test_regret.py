@@ -1,6 +1,9 @@
 import numpy as np
 import pytest
+from numpyro.distributions import Normal
+from scipy import stats
 
+import tseetc
 from tseetc import Arm, InputError, LimitError, Model, Problem
 from tseetc.agents.names import as_agent
 from tseetc.problems.catalogue import load_problem
@@ -110,3 +113,11 @@ def test_what_would_fail_is_refused_before_it_starts():
         with pytest.raises(LimitError, match="exact"):
             check(PAPER, as_agent(agent), horizon=50_000)
     check(PAPER, as_agent("tseetc:backend=exact,explore=4"), horizon=100)
+
+
+@pytest.mark.parametrize("agent", ["oracle", "sw-ucb"])
+def test_on_a_normal_problem_low_variance_and_realised_regret_agree(agent):
+    arm = Arm([[0.9, 0.1], [0.2, 0.8]], Normal(np.array([-1.0, 2.0]), np.array([1.0, 2.0])))
+    results = tseetc.run(Problem(None, [arm, arm]), agent, horizon=10_000, runs=30, workers=1)
+    differences = results.regret[0, :, -1] - results.realized_regret[0, :, -1]
+    assert abs(differences.mean()) < 4 * stats.sem(differences) < 0.2 * results.regret[0, :, -1].mean()

@@ -26,9 +26,20 @@ def test_a_right_backend_passes_on_all_three_designs():
     assert repr(calibration).startswith("Passed: right is calibrated on 90 data sets of 12 steps")
 
 
-@pytest.mark.parametrize("model", [Model(1), Model(2, [3]), Model(2, action_dependent=True)])
-def test_the_shortest_pooled_histories_of_unusual_models_pass(model):
-    assert calibrate("exact", model, datasets=30, steps=2, pool=True).passed
+@pytest.mark.parametrize("model", [Model(1), Model(2, action_dependent=True)])
+def test_short_pooled_histories_of_unusual_models_tell_the_posterior_from_the_prior(model):
+    settings = {"datasets": 150, "steps": 9, "pool": True}
+    assert calibrate("exact", model, **settings).passed
+    assert not calibrate(ReturnsThePrior(), model, **settings).passed
+
+
+def test_the_draws_that_a_fit_reports_are_the_ones_ranked():
+    class ReportsThePrior(Right):
+        def draws(self, rng, posterior):
+            return ReturnsThePrior().draws(rng, posterior.model.prior)
+
+    assert not calibrate(ReportsThePrior(), datasets=60, steps=30).passed
+    assert calibrate(ReportsThePrior(), datasets=60, steps=30, updates=2).passed
 
 
 def test_the_prior_passes_on_parameters_and_fails_on_the_likelihood():

@@ -23,13 +23,13 @@ def test_the_statistics_match_their_definitions(arms):
     history = History.pool(arms)
     found = memory_statistics(history, history.outcomes * 1.0)
     spacing = np.bincount(np.concatenate([np.diff(arm.times) for arm in arms])).argmax()
-    mean, variance = history.outcomes.mean(), history.outcomes.var()
+    mean = history.outcomes.mean()
     paid = [dict(zip(arm.times, arm.outcomes - mean, strict=True)) for arm in arms]
     for lag in (spacing, 2 * spacing, 20 * spacing):
-        products = [arm[time] * arm[time + lag] for arm in paid for time in arm if time + lag in arm]
-        assert (f"autocorrelation at lag {lag}" in found) == (len(products) >= 10)
-        if len(products) >= 10 and variance:
-            assert found[f"autocorrelation at lag {lag}"] == pytest.approx(np.mean(products) / variance)
+        pairs = np.array([(arm[time], arm[time + lag]) for arm in paid for time in arm if time + lag in arm])
+        assert (f"autocorrelation at lag {lag}" in found) == (len(pairs) >= 10)
+        if len(pairs) >= 10 and (size := np.sqrt((pairs**2).sum(0).prod())):
+            assert found[f"autocorrelation at lag {lag}"] == pytest.approx(pairs.prod(1).sum() / size)
     if "longest run" in found:
         keys = [
             zip(np.cumsum(np.diff(arm.times, prepend=0) != spacing), arm.outcomes, strict=True)
@@ -79,3 +79,12 @@ def test_a_fit_that_did_not_converge_is_not_checked():
     check = check_memory(fit(example_log(30), backend=Doubtful()))
     assert not check.passed
     assert "did not converge" in check.verdict
+
+
+def test_an_autocorrelation_of_pooled_arms_lies_within_one():
+    """Only the one long arm has pairs at the longer lags, and its rewards are the furthest from the mean."""
+    arms = [History.of(range(60), [1] * 60), *[History.of(range(3), [0] * 3)] * 100]
+    history = History.pool(arms)
+    found = memory_statistics(history, history.outcomes * 1.0)
+    assert found["autocorrelation at lag 20"] == pytest.approx(1)
+    assert all(abs(value) <= 1 + 1e-12 for name, value in found.items() if "autocorrelation" in name)

@@ -4,7 +4,7 @@ from enumeration import enumerate_likelihood, enumerate_posterior
 from scipy import special
 from wrong_backends import Right
 
-from tseetc import Arm, History, InputError, Model
+from tseetc import Arm, History, InputError, Model, example_log, fit
 from tseetc.inference.fit import fit_histories
 from tseetc.io.log import Log
 from tseetc.validation.datasets import observe
@@ -73,3 +73,9 @@ def test_no_choice_rests_on_a_failed_fit():
 def test_bad_arguments_are_refused(options, words):
     with pytest.raises(InputError, match=words):
         compare_states(Log.from_arrays(TIMES, OUTCOMES), **options)
+
+
+def test_a_concentration_for_each_reward_serves_every_number_of_states():
+    compared = compare_states(example_log(12), Model(emission_concentration=[2, 1]), states=(1, 2))
+    alone = fit(example_log(12), Model(1, [0, 1], emission_concentration=[[2, 1]]))
+    assert compared.scores["log evidence"][0] == pytest.approx(alone.arms["example"].log_evidence)

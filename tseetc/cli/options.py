@@ -86,7 +86,7 @@ def describe_reading(log: "Log", model: "Model") -> str:
     """How a log was understood: its step, and any bins or scale."""
     from tseetc.model.scale import describe_scale
 
-    return " ".join(filter(None, [f"One step is {log.step}.", log.describe_bins(), describe_scale(model)]))
+    return " ".join(filter(None, [f"Step: {log.step}.", log.describe_bins(), describe_scale(model)]))
 
 
 def reading_json(log: "Log", model: "Model") -> dict[str, Any]:

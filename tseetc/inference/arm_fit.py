@@ -157,7 +157,8 @@ class ArmFit:
         Multiplying the move after a pull in a state by ``exp(t)`` makes the log likelihood the cumulant
         function of its visits, so their mean is the slope at 0.
         """
-        states, tilt, arms = self.model.states, 1e-6, self.parameters.some_draws(_DRAWS_FOR_COUNTS)
+        states, tilt = self.model.states, 1e-6
+        arms = self.parameters.some_draws(min(_DRAWS_FOR_COUNTS, self.draws.initial[..., 0].size))
         tilts = np.exp(np.multiply.outer([tilt, -tilt], np.eye(states)))[:, :, None, :, None]
         tilted = arms.map(lambda part: np.broadcast_to(part, (2, states, *part.shape)))
         tilted = tilted._replace(transition_when_pulled=tilted.after_pull * tilts)

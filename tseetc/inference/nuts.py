@@ -112,7 +112,9 @@ class _Chain:
         stride, pieces = _STEPS_BETWEEN_JUMPS if self.jumps else _STEPS_A_CALL, []
         for done in range(0, steps, stride):
             key, count = self.rng.integers(2**32, size=2, dtype=np.uint32), min(stride, steps - done)
-            averaging, trace = _advance(key, self.position, self.labels, self.potential, tuning, count)
+            averaging, trace = in_float64(_advance)(
+                key, self.position, self.labels, self.potential, tuning, count
+            )
             pieces.append({name: values[:count] for name, values in trace.items()})
             pieces[-1]["labels"] = np.tile(self.labels, (count, 1))
             tuning, self.position = tuning._replace(averaging=averaging), trace["position"][count - 1]
@@ -127,7 +129,6 @@ class _Chain:
         self.position, self.labels = point.position[:, 0], point.labels[:, 0]
 
 
-@in_float64
 @jax.jit
 def _advance(
     key: Array, position: Array, labels: Array, potential: Potential, tuning: Tuning, steps: int

@@ -15,25 +15,23 @@ from tseetc.compiling import padded, padded_size
 from tseetc.model.arm import AnyArray
 from tseetc.model.history import History
 
-# The first symbols of every table. Letter k is FIRST_PULL + k, and the products follow the last letter.
+# The first symbols of every table. Outcome k is FIRST_PULL + k, and the products follow the last outcome.
 IDENTITY, RESTART, REST, FIRST_PULL = range(4)
 
 _LETTERS_A_PIECE = 256
 
 
 class Alphabet(NamedTuple):
-    """The distinct observed steps of a history, as letters. Each letter is a weighing and then a move.
+    """What a history showed, where that is not one column of a matrix a step. Letter 0 showed nothing.
 
     Attributes:
         outcomes: What each letter showed.
-        pulled: Whether it was a pull.
         uses: How often it occurs.
         repeats: Where steps hold several observations, ``outcomes`` has an entry for each value in each step.
             This is then each entry's letter, and how many times that step showed it.
     """
 
     outcomes: AnyArray
-    pulled: AnyArray
     uses: AnyArray
     repeats: tuple[AnyArray, AnyArray] | None
 
@@ -45,12 +43,14 @@ class Blocks(NamedTuple):
         factors: For each product in the table, the two earlier symbols that it multiplies.
         sequence: The symbols whose product is the history.
         sizes: How many of the products are only moves, how many there are in all, and the sequence's length.
-        alphabet: None where the letters are the pulls that show each column of an emission matrix.
+        letters: With an ``alphabet``, the one by which the belief is weighed before each symbol. The symbols
+            are then only moves, and ``FIRST_PULL`` is the move after any pull.
     """
 
     factors: AnyArray
     sequence: AnyArray
     sizes: AnyArray
+    letters: AnyArray = None
     alphabet: Alphabet | None = None
 
 
@@ -66,23 +66,25 @@ def encode(
     is_first = rests >= 0
     rests[history.restarts] = ~rests[history.restarts]
     if (
-        rewards is not None
-        and history.outcomes.dtype.kind == "i"
-        and history.pulled is None
-        and is_first.all()
+        rewards is None
+        or history.outcomes.dtype.kind != "i"
+        or history.pulled is not None
+        or not is_first.all()
     ):
-        alphabet, letters, first_product = None, history.outcomes, FIRST_PULL + rewards
-    else:
         alphabet, letters = _spell(history, is_first)
-        rests, first_product = rests[is_first], FIRST_PULL + len(alphabet.uses)
-    leads, move_factors = _gaps(np.append(rests, then_rests), first_product)
-    sequence = np.empty(2 * len(letters) + 1, np.int64)
-    sequence[::2], sequence[1::2] = leads, FIRST_PULL + letters
+        leads, products = _gaps(np.append(rests[is_first], then_rests), FIRST_PULL + 1)
+        sequence = _interleaved(leads, np.where(history.was_pulled[is_first], FIRST_PULL, REST))
+        kept = (sequence != IDENTITY) | (not merge)
+        blocks = _padded_blocks(products, len(products), sequence[kept])
+        letters = _interleaved(0 * leads, letters)[kept].astype(np.int32)
+        return blocks._replace(letters=padded(letters, len(blocks.sequence)), alphabet=alphabet)
+
+    leads, move_factors = _gaps(np.append(rests, then_rests), FIRST_PULL + rewards)
+    sequence = _interleaved(leads, FIRST_PULL + history.outcomes)
     if merge and not len(move_factors):
         sequence = sequence[sequence != IDENTITY]
-
     factors = [move_factors]
-    symbols = first_product + len(move_factors)
+    symbols = FIRST_PULL + rewards + len(move_factors)
     while merge and len(sequence) > 32:
         # A product of matrices costs about as much as `states` steps of the filter.
         sequence, pairs = _merge_pairs(sequence, symbols, least_uses=states + 1)
@@ -90,52 +92,53 @@ def encode(
         symbols += len(pairs)
         if not len(pairs):
             break
-    products = np.concatenate(factors)
-    return Blocks(
-        padded(products.astype(np.int32), padded_size(len(products), 64), IDENTITY),
-        padded(sequence.astype(np.int32), padded_size(len(sequence), 1024), IDENTITY),
-        np.array([len(move_factors), len(products), len(sequence)], np.int32),
-        alphabet,
-    )
+    return _padded_blocks(np.concatenate(factors), len(move_factors), sequence)
 
 
 def encode_in_pieces(history: History, states: int, rewards: int | None, then_rests: int = 0) -> list[Blocks]:
-    """Blocks to follow one another, cut where there are many letters so that each table stays in the cache."""
+    """Blocks to follow one another, cut where there are many letters so that their weights stay in the cache."""
     is_first = history.rests >= 0
-    few_letters = is_first.all() and (
-        rewards is not None or len(np.unique(history.outcomes)) <= _LETTERS_A_PIECE
-    )
-    if few_letters:
+    if is_first.all() and (rewards is not None or len(np.unique(history.outcomes)) < _LETTERS_A_PIECE):
         return [encode(history, states, rewards, then_rests=then_rests)]
-    edges = [*np.flatnonzero(is_first)[::_LETTERS_A_PIECE].tolist(), history.size]
+    edges = [*np.flatnonzero(is_first)[:: _LETTERS_A_PIECE - 1].tolist(), history.size]
     return [
         encode(history.after(start, stop), states, rewards, then_rests=then_rests * (stop == history.size))
         for start, stop in pairwise(edges)
     ]
 
 
+def _interleaved(gaps: NDArray, steps: NDArray) -> NDArray[np.int64]:
+    both = np.empty(len(gaps) + len(steps), np.int64)
+    both[::2], both[1::2] = gaps, steps
+    return both
+
+
+def _padded_blocks(products: NDArray, moves: int, sequence: NDArray) -> Blocks:
+    return Blocks(
+        padded(products.astype(np.int32), padded_size(len(products), 64), IDENTITY),
+        padded(sequence.astype(np.int32), padded_size(len(sequence), 1024), IDENTITY),
+        np.array([moves, len(products), len(sequence)], np.int32),
+    )
+
+
 def _spell(history: History, is_first: NDArray[np.bool_]) -> tuple[Alphabet, NDArray[np.int64]]:
     """A history's alphabet, and the letter of each observed step."""
-    values, which = np.unique(history.outcomes.astype(float), return_inverse=True)
+    values, which, uses = np.unique(history.outcomes.astype(float), return_inverse=True, return_counts=True)
     if is_first.all():
-        codes, letters, uses = np.unique(
-            2 * which + history.was_pulled, return_inverse=True, return_counts=True
-        )
-        outcomes, pulled, repeats = values[codes // 2], codes % 2 == 1, None
-    else:
-        codes, copies = np.unique((is_first.cumsum() - 1) * len(values) + which, return_counts=True)
-        outcomes, pulled = values[codes % len(values)], history.was_pulled[is_first]
-        letters, uses = np.arange(len(pulled)), np.ones(len(pulled))
-        repeats = _padded_letters(codes // len(values), 0), _padded_letters(copies.astype(float), 0)
-    parts = _padded_letters(outcomes, np.nan), _padded_letters(pulled, True), _padded_letters(uses * 1.0, 0)
-    return Alphabet(*parts, repeats), letters
+        return Alphabet(_padded_letters(values, np.nan), _padded_letters(uses * 1.0, 0), None), which + 1
+    codes, copies = np.unique(is_first.cumsum() * len(values) + which, return_counts=True)
+    repeats = _padded_letters(codes // len(values), 0), _padded_letters(copies * 1.0, 0)
+    letters = np.arange(is_first.sum()) + 1
+    outcomes = _padded_letters(values[codes % len(values)], np.nan)
+    return Alphabet(outcomes, _padded_letters(np.ones(len(letters)), 0), repeats), letters
 
 
 def _padded_letters(values: NDArray, fill: float) -> NDArray:
-    """Padding letters cost as much as real ones, so a long alphabet gains at most half as many again."""
+    """After letter 0. Padding costs as much as real letters, so it adds at most a quarter to many."""
+    values = np.append(fill, values)
     size = padded_size(len(values), 32, 8)
     if size > _LETTERS_A_PIECE:
-        unit = 1 << (len(values).bit_length() - 2)
+        unit = 1 << (len(values).bit_length() - 3)
         size = -(-len(values) // unit) * unit
     return padded(values, size, fill)
 

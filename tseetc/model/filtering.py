@@ -22,7 +22,6 @@ from tseetc.model.emission import RULED_OUT
 from tseetc.model.history import History
 
 _CACHE_BYTES = 8 << 20
-_COPIES_OF_A_LETTER = 3  # its likelihoods, its matrix, and its place in the table
 _WORTH_THREADS = 10**7  # multiplications
 _AS_GOOD_AS_ZERO = 1e-60
 
@@ -190,8 +189,8 @@ def _chunking(arms: Arm, pieces: Sequence[Blocks]) -> tuple[int, int, bool]:
     letters = 0 if blocks.alphabet is None else len(blocks.alphabet.uses)
     width = min(count if count.bit_count() == 1 else padded_size(count, least=8), 512)
     # Below 32, the loop's own cost outweighs that of a somewhat larger table.
-    size = 8 * states**2 * (len(blocks.factors) + _COPIES_OF_A_LETTER * letters)
+    size = 8 * states * (states * len(blocks.factors) + 3 * letters)
     while width > 8 and width * size > _CACHE_BYTES * (1 if width > 32 else 4):
         width //= 4
-    work = len(pieces) * (int(blocks.sizes[1:].sum()) + _COPIES_OF_A_LETTER * letters)
+    work = len(pieces) * (int(blocks.sizes[1:].sum()) + 2 * letters)
     return count, width, count * work * states**2 > _WORTH_THREADS

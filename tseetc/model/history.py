@@ -139,4 +139,6 @@ EMPTY = History(np.zeros(0, np.int64), np.zeros(0, np.int64))
 
 
 def _are_indices(values: NDArray) -> bool:
-    return values.dtype.kind in "biuf" and bool(np.all((values >= 0) & (values % 1 == 0) & (values < 2**63)))
+    return values.dtype.kind in "biuf" and bool(
+        np.all((values >= 0) & (values % 1 == 0) & (values < 2.0**63))
+    )

@@ -20,6 +20,7 @@ Numbering = Callable[[Arm], NDArray[np.intp]]
 """From arms with any leading axes to the order that ``Arm.relabel`` takes."""
 
 _FITTED_DRAWS = 512
+_LEAST_DRAWS = 50
 _MOST_STATES_LISTED = 4
 _ITERATIONS = 10
 _NEARLY_ALL = 0.98
@@ -95,6 +96,8 @@ def numbering_for(model: Model, arms: Arm) -> Numbering:
     flat = arms.map(lambda part: part.reshape(-1, *part.shape[arms.initial.ndim - 1 :]))
     some = flat.pick(slice(None, None, -(-len(flat.initial) // _FITTED_DRAWS)))
     features, means = Features.of(some), some.mean_rewards(model.rewards)
+    if len(means) < _LEAST_DRAWS:
+        return partial(_by_mean_reward, model)
     by_mean = means.argsort(-1)
     starts = [by_mean, as_drawn(some), *np.moveaxis(features.own.argsort(1), -1, 0)[_most_varied(features)]]
     order = min(starts, key=lambda start: np.log(features.relabel(start).variances()).sum())

@@ -5,6 +5,7 @@ instruction. Numbers are kept in range by powers of two, which cost no logarithm
 factor serves all states, which is safe while every state can follow every other; if not, see ``log_space``.
 """
 
+from functools import reduce
 from typing import NamedTuple
 
 import jax
@@ -15,8 +16,8 @@ from jaxtyping import Array, Float, Int
 
 from tseetc.compiling import add, apart, at, put, single_kernel
 from tseetc.model.arm import Arm
-from tseetc.model.blocks import FIRST_PULL, IDENTITY, Blocks
-from tseetc.model.symbols import first_symbols
+from tseetc.model.blocks import IDENTITY, Blocks
+from tseetc.model.symbols import first_symbols, log_weights
 
 
 class Forward(NamedTuple):
@@ -31,53 +32,89 @@ class Forward(NamedTuple):
 
 def forward(arm: Arm, belief: Float[Array, "states *values"], blocks: Blocks, keep: bool = False) -> Forward:
     """Filter from ``belief`` through the blocks. ``keep`` stores the belief before each, up to a factor."""
-    first, log_factors = first_symbols(arm, blocks.alphabet)
-    passed = _forward(first, belief, blocks._replace(alphabet=None), keep)
+    weights, log_factors = _weights(arm, blocks)
+    passed = _forward(
+        first_symbols(arm, blocks.alphabet), weights, belief, blocks._replace(alphabet=None), keep
+    )
     return passed._replace(log_likelihood=_with_factors(passed.log_likelihood, log_factors, blocks))
 
 
 def block_log_likelihood(arm: Arm, blocks: Blocks) -> Float[Array, ""]:
     """The log likelihood of one arm, differentiable in its parameters."""
-    first, log_factors = first_symbols(arm, blocks.alphabet)
-    scaled = _log_likelihood(first, jnp.asarray(arm.initial), blocks._replace(alphabet=None))
+    first, (weights, log_factors) = first_symbols(arm, blocks.alphabet), _weights(arm, blocks)
+    scaled = _log_likelihood(first, weights, jnp.asarray(arm.initial), blocks._replace(alphabet=None))
     return _with_factors(scaled, log_factors, blocks)
 
 
 def messages(arm: Arm, blocks: Blocks) -> tuple[Array, Array, Array, Array]:
     """At each observed step of unmerged blocks: the predicted, filtered and smoothed states, up to a factor,
     and the log probability of the step given those before it."""
-    first, log_factors = first_symbols(arm, blocks.alphabet)
-    _, _, table, _, visited = _forward(first, arm.initial, blocks._replace(alphabet=None), keep=True)
+    first, (weights, log_factors) = first_symbols(arm, blocks.alphabet), _weights(arm, blocks)
+    _, _, table, _, visited = _forward(first, weights, arm.initial, blocks._replace(alphabet=None), keep=True)
     assert visited is not None
 
     def step(done: Array, carry: tuple) -> tuple:
         index = blocks.sizes[2] - 1 - done
         future = _times(at(table, at(blocks.sequence, index)), carry[0][:, None])[:, 0]
+        future = _weighed(future, weights, blocks, index)
         return future / sum(future), put(carry[1], index, future)
 
     futures = lax.fori_loop(0, blocks.sizes[2], step, (jnp.ones_like(arm.initial), jnp.ones_like(visited)))[1]
-    predicted, symbols = visited[1::2], blocks.sequence[1::2]
-    filtered = predicted * first.sum(2)[symbols]
-    scores = jnp.log(filtered.sum(1) / predicted.sum(1))
-    if log_factors is not None:
-        scores += log_factors[symbols - FIRST_PULL]
-    return predicted, filtered, predicted * futures[1::2], scores
+    predicted = visited[1::2]
+    if weights is None or log_factors is None:
+        filtered, offsets = predicted * first.sum(2)[blocks.sequence[1::2]], jnp.zeros(())
+    else:
+        filtered, offsets = predicted * weights[blocks.letters[1::2]], log_factors[blocks.letters[1::2]]
+    return (
+        predicted,
+        filtered,
+        predicted * futures[1::2],
+        jnp.log(filtered.sum(1) / predicted.sum(1)) + offsets,
+    )
+
+
+def _weights(arm: Arm, blocks: Blocks) -> tuple[Array | None, Array | None]:
+    """Each state's likelihood of each letter, and the log of the factor that was taken out to keep it in range."""
+    if (logs := log_weights(arm, blocks.alphabet)) is None:
+        return None, None
+    # A maximum of slices vectorises over the trailing axes, where a reduction would not.
+    log_factors = lax.stop_gradient(reduce(jnp.maximum, jnp.unstack(logs, axis=1)))
+    return jnp.exp(logs - log_factors[:, None]), log_factors
 
 
 def _with_factors(scaled: Array, log_factors: Array | None, blocks: Blocks) -> Array:
-    return scaled if blocks.alphabet is None else scaled + jnp.tensordot(blocks.alphabet.uses, log_factors, 1)
+    if blocks.alphabet is None or log_factors is None:
+        return scaled
+    return scaled + jnp.tensordot(blocks.alphabet.uses, log_factors, 1)
 
 
-def _forward(first: Array, belief: Array, blocks: Blocks, keep: bool) -> Forward:
+def _weighed(belief: Array, weights: Array | None, blocks: Blocks, index: Array) -> Array:
+    return belief if weights is None else belief * at(weights, at(blocks.letters, index))
+
+
+def _forward(first: Array, weights: Array | None, belief: Array, blocks: Blocks, keep: bool) -> Forward:
+    # Large arrays are made outside the kernel, in which XLA cannot spread their filling over threads.
     visited = jnp.zeros((len(blocks.sequence), *belief.shape), belief.dtype) if keep else None
-    table, exponents, belief, exponent, visited = _multiply_out(first, belief, visited, blocks)
+    table = jnp.pad(first, [(0, len(blocks.factors))] + [(0, 0)] * (first.ndim - 1))
+    exponents = jnp.zeros((len(table), *belief.shape[1:]), int)
+    table, exponents, belief, exponent, visited = _multiply_out(
+        table, exponents, weights, belief, visited, blocks
+    )
     total = belief.sum(0)
     return Forward(jnp.log(total) + np.log(2) * exponent, belief / total, table, exponents, visited)
 
 
 @single_kernel
-def _multiply_out(first: Array, belief: Array, visited: Array | None, blocks: Blocks) -> tuple:
+def _multiply_out(
+    table: Array,
+    exponents: Array,
+    weights: Array | None,
+    belief: Array,
+    visited: Array | None,
+    blocks: Blocks,
+) -> tuple:
     moves, products, length = blocks.sizes
+    first_product = len(table) - len(blocks.factors)
 
     def multiply(index: Array, carry: tuple) -> tuple:
         table, exponents = carry
@@ -88,55 +125,66 @@ def _multiply_out(first: Array, belief: Array, visited: Array | None, blocks: Bl
         exponent = jnp.where(index < moves, 0, _exponent(sum(row_sums)))
         scale = jnp.where(index < moves, 1 / row_sums, _halvings(exponent, product.dtype))
         exponent += apart(index, lambda: at(exponents, left) + at(exponents, right))
-        symbol = len(first) + index
+        symbol = first_product + index
         return put(table, symbol, product * scale[:, None]), put(exponents, symbol, exponent)
 
-    table = jnp.pad(first, [(0, len(blocks.factors))] + [(0, 0)] * (first.ndim - 1))
-    exponents = jnp.zeros((len(table), *belief.shape[1:]), int)
     table, exponents = lax.fori_loop(0, products, multiply, (table, exponents))
 
     def step(index: Array, carry: tuple) -> tuple:
         belief, total_exponent, visited = carry
-        symbol = at(blocks.sequence, index)
-        exponent = _exponent(sum(belief))
-        moved = _times(belief[None], at(table, symbol))[0] * _halvings(exponent, belief.dtype)
+        symbol, exponent = at(blocks.sequence, index), _exponent(sum(belief))
+        moved = _times(_weighed(belief, weights, blocks, index)[None], at(table, symbol))[0]
         visited = None if visited is None else put(visited, index, belief)
-        return moved, total_exponent + exponent + at(exponents, symbol), visited
+        return (
+            moved * _halvings(exponent, belief.dtype),
+            total_exponent + exponent + at(exponents, symbol),
+            visited,
+        )
 
     return table, exponents, *lax.fori_loop(0, length, step, (belief, exponents[IDENTITY], visited))
 
 
 @jax.custom_jvp
-def _log_likelihood(first: Array, initial: Array, blocks: Blocks) -> Array:
-    return _forward(first, initial, blocks, keep=False).log_likelihood
+def _log_likelihood(first: Array, weights: Array | None, initial: Array, blocks: Blocks) -> Array:
+    return _forward(first, weights, initial, blocks, keep=False).log_likelihood
 
 
 @_log_likelihood.defjvp
 def _with_slope(primals: tuple, tangents: tuple) -> tuple[Array, Array]:
     """The slope is linear in the tangents, so JAX derives reverse mode from it."""
-    passed = _forward(*primals, keep=True)
-    of_first, of_initial = _gradients(passed, primals[2])
-    return passed.log_likelihood, (of_first * tangents[0]).sum() + (of_initial * tangents[1]).sum()
+    first, weights, initial, blocks = primals
+    passed = _forward(first, weights, initial, blocks, keep=True)
+    nothing = jax.tree.map(jnp.zeros_like, (passed.table, weights))
+    of_table, of_weights, of_initial = _gradients(passed, weights, blocks, nothing)
+    assert passed.visited is not None
+    total = sum(passed.visited[0] * of_initial) + (blocks.sizes[2] == 0)
+    terms = jax.tree.map(jnp.multiply, (of_table[: len(first)], of_weights, of_initial), tuple(tangents[:3]))
+    return passed.log_likelihood, sum(term.sum() for term in jax.tree.leaves(terms)) / total
 
 
 @single_kernel
-def _gradients(passed: Forward, blocks: Blocks) -> tuple[Array, Array]:
-    """The gradient in the first symbols and in the initial belief."""
+def _gradients(passed: Forward, weights: Array | None, blocks: Blocks, nothing: tuple) -> tuple:
+    """The gradient in the table, the weights and the initial belief, all up to one factor."""
     _, products, length = blocks.sizes
     _, belief, table, exponents, visited = passed
     assert visited is not None
     first_product = len(table) - len(blocks.factors)
 
     def step(done: Array, carry: tuple) -> tuple:
-        gradient, future = carry
+        gradient, of_weights, future = carry
         index = length - 1 - done
         symbol, before = at(blocks.sequence, index), at(visited, index)
         # The forward pass's own scaling keeps `before @ future` at 1, so nothing is divided here.
         future *= _halvings(_exponent(sum(before)), before.dtype)
-        gradient = put(gradient, symbol, at(gradient, symbol) + before[:, None] * future)
-        return gradient, _times(at(table, symbol), future[:, None])[:, 0]
+        weighed = _weighed(before, weights, blocks, index)
+        gradient = put(gradient, symbol, at(gradient, symbol) + weighed[:, None] * future)
+        future = _times(at(table, symbol), future[:, None])[:, 0]
+        if weights is not None:
+            letter = at(blocks.letters, index)
+            of_weights = put(of_weights, letter, at(of_weights, letter) + before * future)
+        return gradient, of_weights, _weighed(future, weights, blocks, index)
 
-    gradient, future = lax.fori_loop(0, length, step, (jnp.zeros_like(table), jnp.ones_like(belief)))
+    gradient, of_weights, future = lax.fori_loop(0, length, step, (*nothing, jnp.ones_like(belief)))
 
     def share(done: Array, gradient: Array) -> Array:
         index = products - 1 - done
@@ -146,9 +194,7 @@ def _gradients(passed: Forward, blocks: Blocks) -> tuple[Array, Array]:
         shared = add(gradient, left, _times(outer, at(table, right).T))
         return add(shared, right, _times(at(table, left).T, outer))
 
-    gradient = lax.fori_loop(0, products, share, gradient)
-    total = sum(at(visited, 0) * future) + (length == 0)
-    return gradient[:first_product] / total, future / total
+    return lax.fori_loop(0, products, share, gradient), of_weights, future
 
 
 def _times(left: Array, right: Array) -> Array:

@@ -23,7 +23,7 @@ def as_table(arms: Arm, rewards: ArrayLike | None) -> tuple[Arm, NDArray[np.floa
     if arms.is_finite:
         return arms, np.asarray(rewards, float)
     draws = arms.emission.for_each(_draws)
-    draws += arms.emission.mean[..., None] - draws.mean(-1, keepdims=True)
+    draws = draws - draws.mean(-1, keepdims=True) + arms.emission.mean[..., None]
     quantiles = np.unique(np.quantile(draws, np.linspace(0, 1, _SIGNALS)))
     place = np.interp(draws, quantiles, np.arange(len(quantiles)))
     shares = [np.maximum(1 - np.abs(place - signal), 0).mean(-1) for signal in range(len(quantiles))]

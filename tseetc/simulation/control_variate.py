@@ -5,6 +5,7 @@ has the mean of the rewards, up to the span of h, whatever h is. If h is close t
 and the agent is good, it has almost no variance.
 """
 
+from collections.abc import Sequence
 from itertools import product
 from math import prod
 from typing import NamedTuple
@@ -13,7 +14,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int, Real
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from tseetc.agents.beliefs import Beliefs
 from tseetc.compiling import in_float64, single_kernel
@@ -77,7 +78,7 @@ _sample = jax.jit(jax.vmap(JointTable.at, in_axes=(None, 0)))
 
 @in_float64
 def controlled_rewards(
-    trace: Trace, arms: Arm, rewards: ArrayLike | None, value: Cells | None = None
+    trace: Trace, arms: Arm, rewards: Sequence[float] | NDArray | None, value: Cells | None = None
 ) -> NDArray[np.float64]:
     """The controlled reward of each step, given the true stacked arms. With no ``value``, h is 0."""
     (horizon, pulls), arm_count = trace.arms.shape, len(arms.initial)

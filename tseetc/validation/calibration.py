@@ -15,7 +15,7 @@ from tseetc.inference.exact.backend import Exact
 from tseetc.inference.exact.cost import estimate_cost
 from tseetc.inference.names import as_backend
 from tseetc.model.arm import Arm, join_arms
-from tseetc.model.filtering import log_likelihood
+from tseetc.model.filtering import filter_through
 from tseetc.model.history import History
 from tseetc.model.labels import ordered
 from tseetc.model.scale import without_data
@@ -186,12 +186,12 @@ def _reported(rng: np.random.Generator, backend: Backend[Any], posterior: Any) -
 
 def _ranked_quantities(model: Model, arms: Arm, history: History) -> Quantities:
     """The parameters, and two functions of the data too, without which the prior itself would pass."""
-    fit = log_likelihood(arms, history)
+    fit = filter_through(arms, history)[0]
     quantities = distinct_parameters(model, ordered(model, arms)) | {"log likelihood": fit}
     if history.rests.any():
         # The likelihood ratio against the same pulls without their gaps is the sharpest test of those.
         closed = History.pool([History(np.arange(arm.size), arm.outcomes) for arm in history.split()])
-        quantities["gain from gaps"] = fit - log_likelihood(arms, closed)
+        quantities["gain from gaps"] = fit - filter_through(arms, closed)[0]
     return quantities
 
 

@@ -170,7 +170,10 @@ def test_a_prior_that_all_but_rules_out_the_data_does_not_underflow():
 
 
 def test_more_rewards_than_an_array_has_axes():
-    model, history = Model(rewards=range(100), epsilon=0), History.of([0, 1, 3], [99, 5, 70])
+    model, history = (
+        Model(rewards=range(100), epsilon=0, emission_concentration=1),
+        History.of([0, 1, 3], [99, 5, 70]),
+    )
     rng = np.random.default_rng(0)
     assert posterior_of(model, history).sample(rng, 3).emission.shape == (3, 2, 100)
     # Three distinct rewards: one state shows them all with probability 1 / (100 * 101 * 102).

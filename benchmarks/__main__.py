@@ -4,6 +4,16 @@ import subprocess
 import sys
 from pathlib import Path
 
-for topic in ("likelihood", "samplers", "exact", "planning", "agents", "session", "functions", "wide"):
+for topic in (
+    "likelihood",
+    "samplers",
+    "continuous",
+    "exact",
+    "planning",
+    "agents",
+    "session",
+    "functions",
+    "wide",
+):
     print(f"\n## {topic}", flush=True)
     subprocess.run([sys.executable, Path(__file__).with_name(f"{topic}.py")], check=True)

@@ -52,11 +52,11 @@ class Timed(NamedTuple):
         return f"{self.rate:,.0f} ({self.rate / peer.rate:.1f} x)" + " unconverged" * (not self.converged)
 
 
-def compile_stan(folder: Path) -> tuple[Any, float]:
+def compile_stan(folder: Path, name: str = "arm.stan") -> tuple[Any, float]:
     from cmdstanpy import CmdStanModel
 
     logging.getLogger("cmdstanpy").disabled = True
-    source = shutil.copy(Path(__file__).with_name("arm.stan"), folder)
+    source = shutil.copy(Path(__file__).with_name(name), folder)
     options = {"stanc_options": {"O1": True}, "cpp_options": {"STAN_NO_RANGE_CHECKS": True}}
     CmdStanModel(stan_file=source, **options)  # The first build also compiles parts of CmdStan itself.
     start = time.perf_counter()

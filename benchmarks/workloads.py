@@ -32,7 +32,7 @@ def histories(arm: Arm, size: int, arms: int = 1, gaps: bool = False, seed: int 
 
 def write_log(path: Path, arms: Sequence[History]) -> Path:
     rows = np.vstack(
-        [np.column_stack([times, 0 * times + arm, seen]) for arm, (times, seen, _) in enumerate(arms)]
+        [np.column_stack([times, 0 * times + arm, seen]) for arm, (times, seen, *_) in enumerate(arms)]
     )
     np.savetxt(path, rows, fmt="%d", delimiter=",", header="time,arm,reward", comments="")
     return path

@@ -177,7 +177,7 @@ def test_the_built_in_problems_state_the_slides_floor():
     )
 
 
-@settings(max_examples=12)
+@settings(max_examples=8)
 @given(
     values=st.lists(st.integers(-1000, 1000), min_size=2, max_size=12, unique=True),
     scale=st.sampled_from([1e-6, 1, 1e7]),

@@ -49,7 +49,7 @@ def wearing_case():
     )
     return Model.from_numpyro(wearing_out, rewards=[1, 0]), log, quadrature(
         {"fails": stats.beta(1, 20), "slips": stats.uniform(0, 0.4), "works": stats.beta(2, 4)},
-        lambda fails, **_: (np.array([[1 - fails, fails], [0 * fails, 1 + 0 * fails]]), np.eye(2, 1) + 0 * fails),
+        lambda fails, **_: (np.array([[1 - fails, fails], [0 * fails, fails**0]]), np.eye(2, 1) + 0 * fails),
         lambda reward, fails, slips, works: np.array([1 - slips, works] if reward else [slips, 1 - works]),
         log,
         nodes=50,

@@ -41,7 +41,7 @@ def refiltered_beliefs(arms: Arm, histories: Sequence[History], time: int) -> ND
         np.array, _filter_windows(arms, times, outcomes, np.minimum(sizes, room), sizes <= room)
     )
     has_repeats = ((np.diff(times) == 0) & (times[:, 1:] < time)).any(1)
-    for arm in np.flatnonzero((spread > _ROUNDING) | has_repeats | needs_logs(arms)):
+    for arm in np.flatnonzero((spread > _ROUNDING) | has_repeats | needs_logs(arms)).tolist():
         with suppress(
             InputError
         ):  # An agent goes on acting, even if its arm could not have shown the history.

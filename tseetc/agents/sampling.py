@@ -101,7 +101,7 @@ class SamplingAgent(BeliefAgent):
         return [History.pool(histories)] if self.pool else histories
 
     def learn(self, rngs: Generators, task: Task, mind: Mind, histories: Sequence[History]) -> Mind:
-        """Update each posterior that has data, with more effort if it does not converge, and count the fits."""
+        """Update each posterior that has data, again with more effort if need be, and count the fits."""
         posteriors, fits, unconverged = list(mind.memory), mind.fits, mind.unconverged
         backend = self.backend_for(task)
         for arm, history in enumerate(self.evidence(histories)):

@@ -21,7 +21,8 @@ Tallies = Real[Array, "arms rewards"]
 class Columns(NamedTuple):
     """What the columns of the tallies stand for.
 
-    A reward from a distribution is shared between two columns, a low and a high one, so that it is their mean.
+    A reward from a distribution is shared between two columns, a low and a high one, so that it is their
+    mean.
 
     Attributes:
         unit_rewards: Each column's reward, rescaled to run from 0 to 1, which confidence bounds assume.

@@ -168,7 +168,7 @@ class ArmFit:
 
     @property
     def mostly_prior(self) -> bool:
-        """Whether most of the prior's variance is left in the parameters, and the reward is not well known."""
+        """Whether the parameters keep most of their prior variance, and the reward is not well known."""
         shares = list(self.parameters.prior_share.values())
         if not (shares and np.mean(shares) > _MOSTLY_PRIOR_ABOVE):
             return False
@@ -198,13 +198,14 @@ class ArmFit:
             )
         if stranded := self.parameters.sites_as_drawn:
             notes.append(
-                f"The states switched labels between draws. The arm is aligned, but {listing(stranded)} are as "
-                "drawn, and may mix the states. A site in a plate named 'states' follows the arm."
+                f"The states switched labels between draws. The arm is aligned, but {listing(stranded)} are "
+                "as drawn, and may mix the states. A site in a plate named 'states' follows the arm."
             )
         if self.raw.copies > _REPEATED_ABOVE:
             notes.append(
-                f"The backend repeats its draws, which are worth at most {self.min_ess or 0:,.0f} independent ones. "
-                "If they come from a chain, write its draws method, so that they are judged as one."
+                f"The backend repeats its draws, which are worth at most {self.min_ess or 0:,.0f} "
+                "independent ones. If they come from a chain, write its draws method, so that they are "
+                "judged as one."
             )
         if self.backend == "slides":
             notes.append("This is Algorithm 1 as the slides print it, which is not the Bayes posterior.")

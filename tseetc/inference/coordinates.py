@@ -1,8 +1,11 @@
-"""A program's latent values as one vector, in the coordinates that suit a sampler. Points lie along the last axis.
+"""A program's latent values as one vector, in the coordinates that suit a sampler.
+
+Points lie along the last axis.
 
 Particles move in roots: a simplex is a root of each entry, scaled to sum to 1 and without its last. There
 posteriors are close to normal, even those that press against 0, where log odds would have long curved tails.
-NUTS needs coordinates without edges, and breaks a stick instead. Any other site is centred and scaled by its prior.
+NUTS needs coordinates without edges, and breaks a stick instead. Any other site is centred and scaled by its
+prior.
 """
 
 from dataclasses import dataclass, field

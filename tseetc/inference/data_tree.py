@@ -139,7 +139,9 @@ class TreeBuilder:
         ]
         rewards = self._typed(self.model.rewards_of(np.hstack(outcomes))).reshape(self.chains, len(kept), -1)
         predictive = self._dataset({"reward": (("chain", "draw", "observation"), rewards)})
-        return {"posterior_predictive": predictive.assign_coords(draw=kept, **self._observed().coords)}
+        return {
+            "posterior_predictive": predictive.assign_coords(self._observed().coords).assign_coords(draw=kept)
+        }
 
     def _log_prior(self) -> dict[str, xarray.Dataset]:
         each = []
@@ -158,8 +160,8 @@ class TreeBuilder:
     def _log_likelihood(self) -> dict[str, xarray.Dataset]:
         if len(self.fits) > 1 or len(self.arms) == 1:
             raise InputError(
-                "The steps of one arm are not independent, so only whole arms can be left out, and only from a "
-                "pooled fit. For power-scaling alone, include 'sensitivity'."
+                "The steps of one arm are not independent, so only whole arms can be left out, and only from "
+                "a pooled fit. For power-scaling alone, include 'sensitivity'."
             )
         terms = self._dataset({"reward": (("chain", "draw", "left_out"), self._terms())})
         return {"log_likelihood": terms.assign_coords(left_out=list(self.arms))}

@@ -45,7 +45,7 @@ def parts_of(arms: Arm) -> dict[str, NDArray[np.float64]]:
 
 def free_parameters(model: Model, arms: Arm) -> dict[str, NDArray[np.float64]]:
     """The draws of each entry that the model does not fix, by a name such as ``emission[0, 1]``."""
-    found = {}
+    found: dict[str, NDArray[np.float64]] = {}
     for name, values in parts_of(arms).items():
         free, leading = free_entries(model)[name], tuple(range(arms.initial.ndim - 1))
         if free.any() and not free.all():

@@ -88,7 +88,8 @@ class Gibbs(MarkovChainBackend):
                 points = iterate(points, next(proposals))
             kept.append(points)
         draws = Points(*(np.stack(parts, axis=-1) for parts in zip(*kept, strict=True)))
-        found = target.draws(*(part.reshape(len(part), -1) for part in draws[:2]), self.chains, "chains")
+        position, labels = (part.reshape(len(part), -1) for part in draws[:2])
+        found = target.draws(position, labels, self.chains, "chains")
         return found._replace(statistics={"lp": target.log_density(draws)})
 
 

@@ -1,4 +1,4 @@
-"""NumPyro's No-U-Turn sampler on a model's program, with the hidden states summed out and a dense mass matrix.
+"""NumPyro's No-U-Turn sampler on a model's program, with the hidden states summed out.
 
 Steps are compiled in strides. Between them, warm-up estimates the mass matrix, and jumps cross between modes.
 """
@@ -87,7 +87,10 @@ class NUTS(MarkovChainBackend):
         return target.draws(positions, labels, self.chains, "chains")._replace(statistics=statistics)
 
     def _sample(self, chain: "_Chain", attempt: int) -> Trace:
-        """Warm up in Stan's windows, of which all but the first and last estimate the mass matrix. Then draw."""
+        """Warm up in Stan's windows, of which all but the first and last estimate the mass matrix.
+
+        Then draw.
+        """
         accept = 1 - (1 - self.target_accept) / 5**attempt
         tuning = Tuning(np.eye(len(chain.position)), None, accept, True).restarted(_FIRST_STEP_SIZE)
         windows = build_adaptation_schedule(self.warmup)
@@ -164,7 +167,8 @@ def _advance(
 def _shrunk_covariance(positions: NDArray[np.float64]) -> NDArray[np.float64]:
     """The covariance of a window, shrunk towards its diagonal by how few draws it rests on.
 
-    With fewer draws than parameters it would be singular, and every trajectory would run to its limit of steps.
+    With fewer draws than parameters it would be singular, and every trajectory would run to its limit of
+    steps.
     """
     draws, size = positions.shape
     covariance, doubt = np.cov(positions.T).reshape(size, size), min(size / (draws + 1), 1) ** 2

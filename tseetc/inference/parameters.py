@@ -113,13 +113,13 @@ class Parameters:
 
     @cached_property
     def prior_share(self) -> dict[str, float]:
-        """For each part of the arm that is not fixed, its posterior variance as a share of its prior variance."""
+        """For each free part of the arm, its posterior variance as a share of its prior variance."""
         variances, before = _variances(self.model, self.draws), prior_variances(self.model)[0]
         return {name: variances[name] / before[name] for name in variances.keys() & before.keys()}
 
     @cached_property
     def presses_on_floor(self) -> bool:
-        """Whether a lower floor would clearly raise the evidence, whose slope is the likelihood's mean slope."""
+        """Whether a lower floor would clearly raise the evidence, by the likelihood's mean slope."""
         floored, step = self.model.floored_rows, 1e-3
         if not (floored and self.is_sound):
             return False
@@ -136,7 +136,7 @@ class Parameters:
 
 @lru_cache(maxsize=64)
 def prior_variances(model: Model) -> tuple[dict[str, float], float]:
-    """Of each part of the arm, with the states numbered as in a posterior, and of the first expected reward."""
+    """Of each part of the arm, with its states numbered as in a fit, and of the first expected reward."""
     arms = ordered(model, model.prior.typical[1])
     return _variances(model, arms), float(np.vecdot(arms.initial, arms.mean_rewards(model.rewards)).var())
 

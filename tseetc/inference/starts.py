@@ -24,9 +24,9 @@ _SEARCHES = 16
 def scattered_starts(rng: np.random.Generator, model: Model, history: History, chains: int) -> Values:
     """Latent values for each chain, as far apart as the posterior's modes are.
 
-    Chains from random starts can all miss a mode, so they start from a tempered population where one is cheap.
-    With more parameters, a chain can be caught for good on a peak of no weight, so random starts are optimised
-    first and those on low peaks are dropped.
+    Chains from random starts can all miss a mode, so they start from a tempered population where one is
+    cheap. With more parameters, a chain can be caught for good on a peak of no weight, so random starts are
+    optimised first and those on low peaks are dropped.
     """
     prior, target = model.prior, Target(model, sticks=True)
     if prior.dimension <= _PARTICLES_UP_TO_PARAMETERS:
@@ -67,7 +67,7 @@ def _peaks(rng: np.random.Generator, target: Target, history: History, count: in
 
 
 def _furthest_apart(model: Model, candidates: Values, count: int) -> list[int]:
-    """Each next choice is the candidate furthest from those before it, whatever the numbering of its states."""
+    """Each next choice is the candidate furthest from those before it, once their states are aligned."""
     size = next(iter(candidates.values())).shape[-1]
     own, between = Features.of(ordered(model, draws_first(model.prior.run(candidates, size).arm, size)))
     points = np.hstack([own.reshape(size, -1), between.reshape(size, -1)])

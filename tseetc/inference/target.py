@@ -124,7 +124,10 @@ class Target:
         return len(axes) == 1 and shape[axes[0]] == self.model.states and 0 not in shape
 
     def _keys(self, name: str, coordinates: NDArray) -> NDArray[np.float64]:
-        """A score for each state. It is of coordinates, which tell apart even rows that round to one corner."""
+        """A score for each state.
+
+        It is of coordinates, which tell apart even rows that round to one corner.
+        """
         by_state = np.moveaxis(coordinates, self.prior.state_axes[name][0], 0)
         by_state = by_state.reshape(len(by_state), -1, by_state.shape[-1])
         return np.arange(by_state.shape[1], 0.0, -1) @ by_state

@@ -45,7 +45,10 @@ class Arm(NamedTuple):
         return not hasattr(self.emission, "log_prob")
 
     def mean_rewards(self, rewards: ArrayLike | None = None) -> AnyArray:
-        """What each state pays on average, ``[..., states]``. A matrix needs the ``rewards`` of its columns."""
+        """What each state pays on average, ``[..., states]``.
+
+        A matrix needs the ``rewards`` of its columns.
+        """
         return self.emission @ np.asarray(rewards, float) if self.is_finite else self.emission.mean
 
     def map(self, function: Callable[[AnyArray], AnyArray]) -> "Arm":

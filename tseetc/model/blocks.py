@@ -96,7 +96,7 @@ def encode(
 
 
 def encode_in_pieces(history: History, states: int, rewards: int | None, then_rests: int = 0) -> list[Blocks]:
-    """Blocks to follow one another, cut where there are many letters so that their weights stay in the cache."""
+    """Blocks to follow one another, each with few enough letters for their weights to stay in the cache."""
     is_first = history.rests >= 0
     if is_first.all() and (rewards is not None or len(np.unique(history.outcomes)) < _LETTERS_A_PIECE):
         return [encode(history, states, rewards, then_rests=then_rests)]

@@ -43,8 +43,9 @@ def as_arm(arm: Any) -> Arm:
         return arm
     if leading or (arm.emission.batch_shape, arm.emission.event_shape) != ((states,), ()):
         raise InputError(
-            f"emission has batch shape {arm.emission.batch_shape} and event shape {arm.emission.event_shape}. "
-            f"It must give one number in each state of one arm: batch shape {(states,)} and event shape ()."
+            f"emission has batch shape {arm.emission.batch_shape} and event shape "
+            f"{arm.emission.event_shape}. It must give one number in each state of one arm: batch shape "
+            f"{(states,)} and event shape ()."
         )
     from tseetc.model.emission import Emission
 
@@ -82,7 +83,7 @@ def checked_rows(
     raise InputError(f"{place}: the probabilities sum to {row.sum():g}, not 1.{advice}")
 
 
-def checked_rewards(rewards: ArrayLike) -> NDArray[np.float64]:
+def checked_rewards(rewards: Any) -> NDArray[np.float64]:
     """Reward values: a short list of distinct numbers. A float32 of 0.1 is the 0.1 that it prints as."""
     numbers("rewards", rewards)
     values = as_floats(rewards)

@@ -85,7 +85,10 @@ def log_normalised(logs: AnyArray, axis: int = -1) -> AnyArray:
 
 
 def log_sum(logs: AnyArray, axis: int = -1, keepdims: bool = False) -> AnyArray:
-    """The log of the sum of the exponentials, of which one must be finite. SciPy's is several times slower."""
+    """The log of the sum of the exponentials, of which one must be finite.
+
+    SciPy's is several times slower.
+    """
     peak = logs.max(axis, keepdims=True)
     total = peak + np.log(np.exp(logs - peak).sum(axis, keepdims=True))
     return total if keepdims else total.squeeze(axis)

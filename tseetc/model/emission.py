@@ -1,4 +1,4 @@
-"""A NumPyro distribution with one batch entry for each state, held so that it can be stacked and relabelled."""
+"""A NumPyro distribution with one batch entry for each state, which can be stacked and relabelled."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -77,7 +77,7 @@ class Emission:
         return self._moments[1]
 
     def for_each(self, kernel: Callable[..., Any], *shared: AnyArray) -> Any:
-        """Run a compiled function of one emission, and of any shared arrays, over the leading axes, on the host."""
+        """Run a compiled function of one emission, and of any shared arrays, over the leading axes."""
         leading = self.entries.shape[:-1]
         count = prod(leading)
         last = self.map(
@@ -101,7 +101,10 @@ class Emission:
 
 
 def moments(emission: Emission) -> tuple[Float[Array, " states"], Float[Array, " states"]]:
-    """The mean and standard deviation of each state. Where NumPyro has no formula, they are of fixed draws."""
+    """The mean and standard deviation of each state.
+
+    Where NumPyro has no formula, they are of fixed draws.
+    """
     distribution = emission.distribution
     try:
         both = distribution.mean, jnp.sqrt(distribution.variance)

@@ -54,31 +54,32 @@ def categorical(
 def normal(
     states: int = 2, location: float = 0.0, scale: float = 1.0, min_sd: float = 1e-3, **chain: Any
 ) -> Arm:
-    """Each state has a mean and a standard deviation, for rewards that spread by ``scale`` about ``location``."""
-    moves = markov_chain(states, **chain)
-    with numpyro.plate("states", states):
-        mean = numpyro.sample("mean", dist.Normal(location, 2 * scale))
-        sd = _bounded_sd(scale, min_sd, 10 * scale)
-    return Arm(emission=dist.Normal(mean, sd), **moves)
+    """Each state has a mean and a standard deviation.
+
+    All arms' rewards lie about ``scale`` from ``location``.
+    """
+    mean, sd = normal_states("mean", states, location, scale, min_sd, 10 * scale)
+    return Arm(emission=dist.Normal(mean, sd), **markov_chain(states, **chain))
 
 
 def lognormal(
     states: int = 2, location: float = 0.0, scale: float = 1.0, min_sd: float = 1e-3, **chain: Any
 ) -> Arm:
-    """``normal`` for the logarithm of a positive reward, such as a latency. The settings are of the logarithm."""
-    moves = markov_chain(states, **chain)
-    with numpyro.plate("states", states):
-        log_median = numpyro.sample("log_median", dist.Normal(location, 1.5 * scale))
-        sd = _bounded_sd(scale, min_sd, jnp.minimum(10 * scale, scale + 1.5))
-    return Arm(emission=dist.LogNormal(log_median, sd), **moves)
+    """``normal`` for the logarithm of a positive reward, such as a latency.
+
+    Its settings are of the logarithm.
+    """
+    max_sd = jnp.minimum(10 * scale, scale + 1.5)  # A larger one could make the mean all but infinite.
+    log_median, sd = normal_states("log_median", states, location, scale, min_sd, max_sd)
+    return Arm(emission=dist.LogNormal(log_median, sd), **markov_chain(states, **chain))
 
 
 def poisson(states: int = 2, location: float = 0.0, scale: float = 1.0, **chain: Any) -> Arm:
     """Each state has a rate, for counts. ``location`` and ``scale`` are of the rate's logarithm."""
-    moves = markov_chain(states, **chain)
+    level = numpyro.sample("level", dist.Normal(location, 1.5 * scale))
     with numpyro.plate("states", states):
-        rate = numpyro.sample("rate", dist.LogNormal(location, 1.5 * scale))
-    return Arm(emission=dist.Poisson(rate), **moves)
+        rate = numpyro.sample("rate", dist.LogNormal(level, 1.0))
+    return Arm(emission=dist.Poisson(rate), **markov_chain(states, **chain))
 
 
 def state(states: int = 2, **chain: Any) -> Arm:
@@ -86,7 +87,20 @@ def state(states: int = 2, **chain: Any) -> Arm:
     return Arm(emission=jnp.eye(states), **markov_chain(states, **chain))
 
 
-def _bounded_sd(scale: float, least: float, most: AnyArray) -> AnyArray:
-    """Tied values would let a standard deviation fall to 0, and a heavy tail can make the mean infinite."""
-    spread = dist.TruncatedNormal(jnp.log(scale / 2), 1.0, low=jnp.log(least), high=jnp.log(most))
-    return numpyro.deterministic("sd", jnp.exp(numpyro.sample("log_sd", spread)))
+def normal_states(
+    name: str, states: int, location: float, scale: float, min_sd: float, max_sd: AnyArray
+) -> tuple[AnyArray, AnyArray]:
+    """Each state's centre and standard deviation, about a level and a spread of the arm's own.
+
+    Those keep a state that the data never shows close to the arm's others, however unlike the arms are.
+    """
+    bounds = {"low": jnp.log(min_sd), "high": jnp.log(max_sd)}
+    level = numpyro.sample("level", dist.Normal(location, 1.5 * scale))
+    log_spread = numpyro.sample(
+        "log_spread",
+        dist.TruncatedNormal(jnp.log(scale / 2), 1.5, low=bounds["low"], high=jnp.log(2 * scale)),
+    )
+    with numpyro.plate("states", states):
+        centre = numpyro.sample(name, dist.Normal(level, 1.5 * jnp.exp(log_spread)))
+        log_sd = numpyro.sample("log_sd", dist.TruncatedNormal(log_spread, 0.7, **bounds))
+        return centre, numpyro.deterministic("sd", jnp.exp(log_sd))

@@ -46,17 +46,20 @@ def forecast(arm: Arm, history: History, time: int) -> NDArray[np.float64]:
 def expected_reward(
     arm: Arm, history: History, time: int, rewards: ArrayLike | None = None
 ) -> NDArray[np.float64]:
-    """The mean reward, were the arm next pulled at ``time``. A matrix needs the ``rewards`` of its columns."""
+    """The mean reward, were the arm next pulled at ``time``.
+
+    A matrix needs the ``rewards`` of its columns.
+    """
     arm = checked_arm(arm)
     if arm.is_finite and np.shape(rewards) != arm.emission.shape[-1:]:  # type: ignore[arg-type]
         raise InputError(
-            f"Give the rewards of the emission's {arm.emission.shape[-1]} columns, not {rewards}."
+            f"Give the rewards of the emission's {arm.emission.shape[-1]} columns, not {rewards!r}."
         )
     return np.vecdot(belief_at(arm, history, time), arm.mean_rewards(rewards))
 
 
 def predict_states(arm: Arm, history: History) -> NDArray[np.float64]:
-    """The distribution of the state at each observation given the steps before it: ``[..., rows, states]``."""
+    """The distribution of the state at each row given the steps before it: ``[..., rows, states]``."""
     return _states(checked_arm(arm), history, _PREDICTED)[0]
 
 
@@ -105,7 +108,7 @@ def filter_many(
     """
 
     def through(values: tuple[Arm, NDArray]) -> tuple[NDArray, NDArray]:
-        (arms, belief), total = values if len(pieces) == 1 else jax.device_put(values), 0.0
+        (arms, belief), total = values if len(pieces) == 1 else jax.device_put(values), np.zeros(())
         for blocks in pieces:
             found, belief = _filter_through(arms, belief, blocks, in_logs)
             total = total + np.asarray(found)

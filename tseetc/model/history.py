@@ -90,7 +90,9 @@ class History(NamedTuple):
     @property
     def is_plain(self) -> bool:
         """Whether each observed step is one pull that showed the index of a reward."""
-        return self.outcomes.dtype.kind == "i" and self.pulled is None and self.rests.min(initial=0) >= 0
+        return (
+            self.outcomes.dtype.kind == "i" and self.pulled is None and bool(self.rests.min(initial=0) >= 0)
+        )
 
     def whole_steps(self, size: int) -> int:
         """The least number of observations, from ``size`` up, that leaves no step half taken."""

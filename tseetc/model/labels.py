@@ -30,7 +30,12 @@ _CLEARLY_TIGHTER = (
 
 
 class Features(NamedTuple):
-    """An arm's parameters on comparable scales: ``[draws, states, kinds]`` and ``[draws, states, states, moves]``."""
+    """An arm's parameters on comparable scales.
+
+    Attributes:
+        own: Those of one state, ``[draws, states, kinds]``.
+        between: The moves to other states, ``[draws, states, states, moves]``.
+    """
 
     own: NDArray[np.float64]
     between: NDArray[np.float64]

@@ -74,7 +74,7 @@ def messages(arm: Arm, blocks: Blocks) -> tuple[Array, Array, Array, Array]:
 
 
 def _weights(arm: Arm, blocks: Blocks) -> tuple[Array | None, Array | None]:
-    """Each state's likelihood of each letter, and the log of the factor that was taken out to keep it in range."""
+    """Each state's likelihood of each letter, and the log of the factor that keeps it in range."""
     if (logs := log_weights(arm, blocks.alphabet)) is None:
         return None, None
     # A maximum of slices vectorises over the trailing axes, where a reduction would not.

@@ -30,9 +30,9 @@ def model_for(log: Log, model: Model | None = None) -> Model:
         )
     if len(values) > MOST_UNDECLARED_REWARDS and log.bins is None and model.program is None:
         raise InputError(
-            f"{log.origin.name} has {len(values):,} distinct rewards, which look like measurements or counts. "
-            "Choose a distribution with --emission normal, lognormal or poisson; or group them with --bins; "
-            "or, if they are categories, list them with --rewards."
+            f"{log.origin.name} has {len(values):,} distinct rewards, which look like measurements or "
+            "counts. Choose a distribution with --emission normal, lognormal or poisson; or group them with "
+            "--bins; or, if they are categories, list them with --rewards."
         )
     return model.with_default_rewards(values)
 

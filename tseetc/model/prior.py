@@ -102,7 +102,7 @@ class Prior:
 
     @cached_property
     def typical(self) -> tuple[Values, Arm]:
-        """Fixed draws, from which the rest is read: their latent values, and their arms along a first axis."""
+        """Fixed draws that show what the program is like: their latent values, and their arms."""
         latent, run = self.draw(np.random.default_rng(0), _TYPICAL)
         try:
             checked_arm(draws_first(run.arm, _TYPICAL), _ROUNDING)
@@ -191,7 +191,7 @@ class Prior:
         return axes if self.states > 1 else {}
 
     def _renumbered(self, axes: Axes) -> tuple[Run, Arm]:
-        """For random renumberings: the run of the permuted sites, and the relabelled arms that it should give."""
+        """The run of randomly permuted sites, and the relabelled arms that it should give."""
         latent, arms = self.typical
         order = np.random.default_rng(0).permuted(np.tile(np.arange(self.states), (_TYPICAL, 1)), axis=1)
         run = self.run(relabelled(latent, order.T, axes), _TYPICAL)

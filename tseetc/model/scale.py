@@ -12,8 +12,11 @@ _MOST_FIRST_RESULTS = 60
 
 
 def show_a_scale(rewards: NDArray[np.float64]) -> bool:
-    """Whether a live agent has enough results to take the scale from. Until then it pulls the arms in turn."""
-    return len(rewards) >= FIRST_RESULTS and (np.ptp(rewards) > 0 or len(rewards) >= _MOST_FIRST_RESULTS)
+    """Whether a live agent has enough results to take the scale from.
+
+    Until then it pulls the arms in turn.
+    """
+    return len(rewards) >= FIRST_RESULTS and (bool(np.ptp(rewards)) or len(rewards) >= _MOST_FIRST_RESULTS)
 
 
 def without_data(model: Model) -> Model:
@@ -43,7 +46,7 @@ def with_scale(model: Model, rewards: NDArray[np.float64]) -> Model:
     model = replace(model, location=location if model.location is None else model.location, scale=scale)
     if model.emission == "poisson" or model.min_sd is not None:
         return model
-    return replace(model, min_sd=float(np.clip(_rounding(values) / 2, scale / 1000, scale / 4)))
+    return replace(model, min_sd=float(np.clip(_least_sd(values, scale), scale / 1000, scale / 4)))
 
 
 def describe_scale(model: Model) -> str:
@@ -52,14 +55,19 @@ def describe_scale(model: Model) -> str:
         return ""
     floor = f", min_sd {model.min_sd:.4g}" if model.min_sd else ""
     unit = "" if model.emission == "normal" else ", in logarithms"
-    return f"Emission: {model.emission}, with location {model.location:.6g}, scale {model.scale:.4g}{floor}{unit}."
+    settings = f"location {model.location:.6g}, scale {model.scale:.4g}{floor}"
+    return f"Emission: {model.emission}, with {settings}{unit}."
 
 
-def _rounding(values: NDArray[np.float64]) -> float:
-    """The distance from the commonest value to its nearest neighbour; without ties, the smallest gap.
+def _least_sd(values: NDArray[np.float64], scale: float) -> float:
+    """Half of the rounding. A narrower state would sit on one value, and explain it better than any real one.
 
-    A narrower state would sit on one value, and explain it better than any real state can.
+    A value that recurs far more often than its neighbours is not rounding, but it needs a floor as much.
     """
     distinct, counts = np.unique(values, return_counts=True)
-    gaps = np.abs(distinct - distinct[counts.argmax()]) if counts.max() > 1 else np.diff(distinct)
-    return float(gaps[gaps > 0].min()) if len(distinct) > 1 else 0.0
+    if counts.max() == 1:
+        return float(np.diff(distinct).min(initial=scale / 2)) / 2
+    distances = np.abs(distinct - distinct[counts.argmax()])
+    neighbour = np.where(distances > 0, distances, np.inf).argmin()
+    stands_out = len(distinct) == 1 or counts.max() >= 10 * counts[neighbour]
+    return max(float(distances[neighbour]) / 2, scale / 30 * stands_out)

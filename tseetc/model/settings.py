@@ -19,7 +19,10 @@ if TYPE_CHECKING:
 FAMILIES = ("categorical", "normal", "lognormal", "poisson", "state")
 SCALED_FAMILIES = ("normal", "lognormal", "poisson")
 OWN_DISTRIBUTION = "distribution"
-"""The ``emission`` of a user's program that returns a distribution. One that returns a matrix is categorical."""
+"""The ``emission`` of a user's program that returns a distribution.
+
+One that returns a matrix is categorical.
+"""
 
 _OF_THE_CHAIN = "epsilon", "transition_epsilon", "transition_concentration", "initial"
 _OF_A_MATRIX = "emission_epsilon", "emission_concentration"
@@ -42,8 +45,10 @@ class Model:
             ``min(1, 4 / K)`` for K rewards, so that a row weighs as much as four observations at most.
         initial: The known distribution of the state at time 0. Uniform by default.
         action_dependent: Whether the move after a pull has a matrix of its own, with the same prior.
-        emission: ``categorical``, ``normal``, ``lognormal``, ``poisson``, or ``state`` where a pull reveals it.
-        location: A typical reward; for ``lognormal`` and ``poisson``, its logarithm. By default from the data.
+        emission: ``categorical``, ``normal``, ``lognormal``, ``poisson``, or ``state`` where a pull reveals
+            it.
+        location: A typical reward; for ``lognormal`` and ``poisson``, its logarithm. By default from the
+            data.
         scale: How far rewards spread about that, in the same unit. By default from the data.
         min_sd: The least standard deviation of a ``normal`` or ``lognormal`` state. By default a thousandth
             of the scale or, where the scale comes from rounded data, half of the rounding.
@@ -71,7 +76,9 @@ class Model:
 
     @staticmethod
     def from_numpyro(function: Callable[[], Arm], rewards: Sequence[float] | None = None) -> "Model":
-        """The model that a NumPyro function states. It takes no argument, draws parameters and returns an arm.
+        """The model that a NumPyro function states.
+
+        It takes no argument, draws parameters and returns an arm.
 
         Args:
             function: Its sample sites must be continuous. Those in a plate named ``states`` follow the
@@ -108,6 +115,7 @@ class Model:
         for name in (*_OF_THE_CHAIN, *_OF_A_MATRIX, *_OF_THE_SCALE):
             if getattr(self, name) is not None:
                 self._set(**{name: _frozen(name, getattr(self, name))})
+        self._set(columns=self.columns and tuple(self.columns))
         self._refuse_idle_settings()
         if self.rewards is not None:
             self._sort_rewards()

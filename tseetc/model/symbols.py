@@ -15,7 +15,7 @@ from tseetc.model.emission import log_likelihoods
 
 
 def first_symbols(arm: Arm, alphabet: Alphabet | None) -> Float[Array, "symbols states states *values"]:
-    """The identity, the restart, a rest, and then a pull: one for each outcome, unless there is an alphabet."""
+    """The identity, the restart, a rest, and a pull: one for each outcome, if there is no alphabet."""
     shape = arm.transition.shape
     identity = np.eye(shape[0]).reshape(shape[:2] + (1,) * (len(shape) - 2))
     moves = jnp.stack([jnp.broadcast_to(move, shape) for move in (identity, arm.initial, arm.transition)])

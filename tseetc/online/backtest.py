@@ -209,17 +209,12 @@ def _score_forecasts(log: Log, model: Model, backend: Backend[Any], pool: bool, 
     groups = [list(seen.values())] if pool else [[history] for history in seen.values()]
     for group in groups:
         backend.check_reach(model, History.pool(group))
-    rng, figures, fits, unconverged = np.random.default_rng(seed), [], 0, 0
+    rng, made = np.random.default_rng(seed), []
     with progress("Forecasting", log.size) as advance:
         for group in groups:
-            made = one_step_forecasts(rng, backend, model, group)
-            figures, fits, unconverged = (
-                figures + made.figures,
-                fits + made.fits,
-                unconverged + made.unconverged,
-            )
+            made.append(one_step_forecasts(rng, backend, model, group))
             advance(sum(history.size for history in group))
-    log_probabilities, expected = np.concatenate(figures, -1)
+    log_probabilities, expected = np.concatenate([arm for each in made for arm in each.figures], -1)
     terms, scored = np.vstack([log_probabilities, (expected - _paid(log)) ** 2]), log.times >= first
     by_arm = {
         name: start + np.flatnonzero(scored[start:end])
@@ -228,7 +223,8 @@ def _score_forecasts(log: Log, model: Model, backend: Backend[Any], pool: bool, 
     return ForecastScores(
         {name: _forecast_score(terms[:, rows]) for name, rows in by_arm.items() if len(rows)},
         _forecast_score(terms[:, in_order[scored[in_order]]]),
-        notes + _doubts(backend.name, fits, unconverged),
+        notes
+        + _doubts(backend.name, sum(each.fits for each in made), sum(each.unconverged for each in made)),
     )
 
 

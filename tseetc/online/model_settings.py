@@ -26,8 +26,7 @@ def rebuild_model(settings: dict[str, Any], given: Model | None = None) -> Model
                 f"The session was saved with the model {name}, which is not built in, and a saved session "
                 "holds no code. Pass the model again: Session.load(path, model=...)."
             )
-        columns = settings.get("columns")
-        return Model(**settings | {"columns": columns and tuple(columns)})
+        return Model(**settings)
     given = given.with_default_rewards(settings["rewards"])
     if list(given.rewards or ()) != list(settings["rewards"] or ()):
         raise InputError(

@@ -101,7 +101,8 @@ def recommend(
     doubts = []
     if doubtful := [name for name, arm in fits.items() if not arm.converged]:
         doubts.append(
-            f"Do not trust the figures for {listing(doubtful)}: the fit did not converge, even at a second try."
+            f"Do not trust the figures for {listing(doubtful)}: the fit did not converge, even at a second "
+            "try."
         )
     if session.unconverged:
         doubts.append("A fit of the agent's own did not converge, so its choice may be a poor one.")
@@ -156,7 +157,7 @@ def _notes(
     least, pulled = min(gains[name] for name in pull), set(pull)
     if passed_over := [name for name, gain in gains.items() if gain > least and name not in pulled]:
         notes.append(
-            f"A {'lower' if minimize else 'higher'} reward is expected of {listing(passed_over)}. The agent also "
-            "weighs how unsure that is, and what a pull would show."
+            f"A {'lower' if minimize else 'higher'} reward is expected of {listing(passed_over)}. The agent "
+            "also weighs how unsure that is, and what a pull would show."
         )
     return notes

@@ -55,13 +55,13 @@ class Rewards:
         """What the agent sees of a result, or None for one that was lost."""
         if (reward is None) == (measurement is None):
             raise InputError("Give either a reward or a measurement. If the result was lost, give NaN.")
-        given = measurement if reward is None else reward
+        given: Any = measurement if reward is None else reward
         if not isinstance(given, float | int | Real | np.bool_):
             raise InputError(f"A result must be a number, not {given!r}.")
         if math.isnan(given):
             return None
         if reward is None and self.bins:
-            given = self.bins.values[int(in_bins(as_floats(given), self.bins.edges))]
+            given = self.bins.values[int(in_bins(as_floats(measurement), self.bins.edges))]
         elif reward is None and self.model.is_finite:
             raise InputError("A measurement needs bins: start from read_log(path, bins=[...]).")
         if not self.model.is_finite:

@@ -162,7 +162,8 @@ class Session:
 
         Args:
             arm: The arm that was pulled.
-            reward: One of the model's rewards, or a value that its distribution can pay. NaN says that the result was lost.
+            reward: One of the model's rewards, or a value that its distribution can pay. NaN says that the
+                result was lost.
             time: When it was pulled, by default now. A later time skips ahead; an earlier is a late result.
             measurement: In place of a reward, a value for the bins of the session's log to turn into one.
         """
@@ -227,7 +228,10 @@ class Session:
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], agent: Any = None, model: Model | None = None) -> "Session":
-        """Go on from a saved session. Give ``agent`` or ``model`` to change it, or if it is one of your own."""
+        """Go on from a saved session.
+
+        Give ``agent`` or ``model`` to change it, or if it is one of your own.
+        """
         session = cls.__new__(cls)
         session._files = {}
         header, pulls, arrays = read_session(path, session._files)

@@ -32,7 +32,10 @@ class _Slot(NamedTuple):
 
 
 def no_news(key: np.uint64, available: NDArray[np.bool_], outcome_type: type) -> NDArray[np.int64]:
-    """The news of a step at which nothing was pulled, to be copied and filled in. Rewards go as their bits."""
+    """The news of a step at which nothing was pulled, to be copied and filled in.
+
+    Rewards go as their bits.
+    """
     rests = np.full(len(available), rested(np.zeros(0, outcome_type))).view(np.int64)
     start = np.array([NOTHING, NOTHING, key.view(np.int64)])
     return np.concatenate([start, rests, available.astype(np.int64)])

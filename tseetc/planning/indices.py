@@ -35,8 +35,9 @@ class Indices(NamedTuple):
 def sweep(process: Process, start: NDArray[np.float64]) -> Indices:
     """Raise the subsidy from where every row pulls to where none does, one row's switch at a time.
 
-    Under a fixed rule, the advantage of pulling is ``gain - subsidy * work`` in each row. A switch changes one
-    row of the rule's linear system, so the Sherman-Morrison formula updates both. ``start`` is a distribution
+    Under a fixed rule, the advantage of pulling is ``gain - subsidy * work`` in each row. A switch changes
+    one row of the rule's linear system, so the Sherman-Morrison formula updates both. ``start`` is a
+    distribution
     over the rows.
     """
     pull, rest = process.pull.dense(), process.rest.dense()

@@ -123,7 +123,8 @@ def _use_log_axes(ax: Axes, results: Results, agents: Sequence[str]) -> None:
 
 def _negligible(results: Results) -> float:
     """A power of ten that is less regret than one bad pull can cost."""
-    # Distributions have no list of rewards, so what a step gains on the worst agent stands in for their range.
+    # Distributions have no list of rewards, so what a step gains on the worst agent stands in for their
+    # range.
     rewards = results.settings["problem"]["rewards"] or [0, results.regret[..., -1].max() / results.horizon]
     reward_range = float(np.ptp(rewards))
     return 10 ** np.floor(np.log10(reward_range or 1) - 0.5)

@@ -23,8 +23,8 @@ class RestlessBanditEnv(gymnasium.Env[Observation, Any]):
     An action is an arm's number or, with several pulls a step, an array of that many. An arm named twice is
     pulled once. An observation has an entry for each arm: 0 if it rested, or else 1 plus the index of its
     reward in ``rewards``. Where the arms pay from distributions it has two rows instead: 1 for each arm that
-    was pulled, and what it paid. ``reset(seed=s)`` starts run 0 of an experiment with that seed, on the same arms
-    and hidden paths, and each further ``reset()`` starts the next run.
+    was pulled, and what it paid. ``reset(seed=s)`` starts run 0 of an experiment with that seed, on the same
+    arms and hidden paths, and each further ``reset()`` starts the next run.
 
     Args:
         problem: A built-in name, a file or an object.

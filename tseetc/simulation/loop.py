@@ -53,7 +53,8 @@ def play(agent: Agent, task: Task, world: World, advance: Callable[[int], None] 
     if isinstance(agent, Plain):
         return _play_on_host(agent, task, world, advance)
     horizon = task.horizon or 0
-    arms, outcomes = (np.empty((horizon, task.pulls), kind) for kind in (np.int64, task.model.outcome_type))
+    arms = np.empty((horizon, task.pulls), np.int64)
+    outcomes = np.empty_like(arms, task.model.outcome_type)
     room = max(_PULLS_A_STRETCH // task.pulls, 1)
     hidden, key = world.start(), jax.device_put(stream_key(task.seed, task.run, Purpose.ACTING))
     mind, record = agent.init(task), Record(task.arms, task.model.outcome_type)

@@ -75,15 +75,15 @@ class HiddenChains(NamedTuple):
 
     @staticmethod
     def of(arms: Arm, seed: int, run: int, values: AnyArray = None) -> "HiddenChains":
-        keys = (stream_key(seed, run, purpose) for purpose in (Purpose.MOVES, Purpose.EMISSIONS))
-        return HiddenChains(arms, *keys, values=values)
+        moves, emissions = (stream_key(seed, run, purpose) for purpose in (Purpose.MOVES, Purpose.EMISSIONS))
+        return HiddenChains(arms, moves, emissions, values)
 
     def start(self) -> AnyArray:
         initial = self.arms.initial
         return choose(initial, uniforms(self.moves_key, np.zeros(1, np.int64), len(initial)))
 
     def window(self, time: int) -> tuple["HiddenChains", int]:
-        """A distribution is sampled in bulk, since JAX's generator would cost more than the rest of a step."""
+        """A distribution is sampled in bulk, since JAX's generator costs more than a whole step."""
         if self.arms.is_finite:
             return self, NEVER
         steps = max(_DRAWS_A_WINDOW // len(self.arms.initial), 1)

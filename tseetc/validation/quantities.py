@@ -11,7 +11,7 @@ Quantities = dict[str, NDArray[np.float64]]
 
 
 def distinct_parameters(model: Model, arms: Arm) -> Quantities:
-    """The entries of the arm that are not fixed, less the first of a row of two, which only mirrors the second."""
+    """The free entries of an arm, less the first of a row of two, which only mirrors the second."""
 
     def mirrored(name: str) -> bool:
         return name.endswith(", 0]") and getattr(arms, name.partition("[")[0]).shape[-1] == 2

@@ -22,7 +22,7 @@ _COUNTLESS = 1e30  # Past any budget, yet finite.
 
 
 class Cost(NamedTuple):
-    """Both figures are infinite where the paths are too many to count in floating point, or cannot be counted.
+    """Both figures are infinite where the paths cannot be counted, or are too many for floating point.
 
     Attributes:
         gigabytes: A bound on the peak memory.

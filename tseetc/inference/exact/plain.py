@@ -16,7 +16,7 @@ Use = tuple[str, int, int]
 
 
 def log_evidence(model: Model, history: History) -> float:
-    """Sum over the components of the mixture: how many paths have each set of counts, times its prior mean."""
+    """Sum over the components: the weight of the paths with each set of counts, times its prior mean."""
     return log(
         sum(
             weight
@@ -47,7 +47,7 @@ def components(model: Model, history: History) -> dict[tuple[int, tuple[Use, ...
 
 
 def _row_mean(model: Model, name: str, row: int, uses: tuple[Use, ...]) -> float:
-    """The prior mean of the product of a shifted row's entries: each use falls on the floor or on the Dirichlet."""
+    """The prior mean of a shifted row's product. Each use falls on the floor or on the Dirichlet."""
     rows = model.conjugate.matrices[name]
     alphas, floor, slack = rows.concentration[row], rows.floor[row, 0], rows.slack[row, 0]
     by_total = np.ones(1)  # Entry j sums over the ways in which j uses so far fell on the Dirichlet.

@@ -1,6 +1,7 @@
 """Fit daily rain in two cities (NOAA, as reshaped by vega-datasets), and hold it against quadrature.
 
-The argument is a folder with weather.csv, and with rain.csv, the same days as a log.
+Then fit the yearly counts of major earthquakes (USGS), and hold them against Zucchini and MacDonald's rates.
+The argument is a folder with weather.csv; rain.csv, the same days as a log; and earthquakes.csv.
 """
 
 import json
@@ -17,9 +18,10 @@ from tseetc.inference.diagnostics import degrees_of_freedom, standard_error
 # The log evidence, the forecast of rain and the mean trace of the transition matrix.
 QUADRATURE = {"Seattle": (-847.563676, 0.193988, 1.703761), "New York": (-907.227201, 0.438310, 1.235778)}
 folder = Path(sys.argv[1])
+rain = tseetc.read_log(folder / "rain.csv")
 
 for backend in ("auto", "smc", "gibbs", "nuts"):
-    for name, arm in tseetc.fit(tseetc.read_log(folder / "rain.csv"), backend=backend).arms.items():
+    for name, arm in tseetc.fit(rain, tseetc.Model(epsilon=0.01), backend).arms.items():
         evidence, *expected = QUADRATURE[name]
         values = np.stack([arm.forecasts[..., 1], np.trace(arm.draws.transition, axis1=2, axis2=3)], -1)
         distances = (values.mean((0, 1)) - expected) / standard_error(values, arm.raw.kind)
@@ -31,6 +33,7 @@ for backend in ("auto", "smc", "gibbs", "nuts"):
 
 def on_weather(command: str) -> dict:
     options = ["--time", "date", "--arm", "location", "--reward", "precipitation", "--bins", "0", "--json"]
+    options += ["--epsilon", "0.01"]
     arguments = [sys.executable, "-m", "tseetc", command, str(folder / "weather.csv"), *options]
     return json.loads(subprocess.check_output(arguments))
 
@@ -39,3 +42,19 @@ for name, arm in on_weather("fit")["arms"].items():
     assert abs(arm["log_evidence"] - QUADRATURE[name][0]) < 0.1
 assert on_weather("next")["pull"] == ["New York"]
 print("backtest", {name: agent["mean_reward"] for name, agent in on_weather("backtest")["agents"].items()})
+
+earthquakes = [
+    sys.executable,
+    "-m",
+    "tseetc",
+    "fit",
+    str(folder / "earthquakes.csv"),
+    "--time",
+    "year",
+    "--wide",
+]
+assert subprocess.run(earthquakes, capture_output=True).returncode == 2
+counted = subprocess.check_output([*earthquakes, "--emission", "poisson", "--states", "3", "--json"])
+(rates,) = (arm["parameters"]["rate"] for arm in json.loads(counted)["arms"].values())
+print("earthquakes", rates)
+assert np.allclose(rates, [13.1, 19.7, 29.7], atol=0.7)

@@ -65,7 +65,8 @@ def test_a_fit_is_not_results_even_to_overwrite():
 @pytest.mark.parametrize("text", ["fit log.csv --out fit.nc", f"{RUN} -o .", "plot . -o both.png"])
 def test_a_write_that_fails_exits_with_2_and_leaves_nothing(text, tmp_path_factory):
     before, cache = files(), str(tmp_path_factory.mktemp("cache"))
-    limit = "resource.setrlimit(resource.RLIMIT_FSIZE, (14 * 512, 14 * 512))"
+    # Python would leave truncated bytecode behind, which breaks every later import.
+    limit = "sys.dont_write_bytecode = True; resource.setrlimit(resource.RLIMIT_FSIZE, (14 * 512, 14 * 512))"
     done = command(text, f"import matplotlib.font_manager; {limit}", JAX_COMPILATION_CACHE_DIR=cache)
     assert (done.returncode, done.stderr.count("\n")) == (2, 1)
     assert "File too large" in done.stderr

@@ -10,7 +10,7 @@ from tseetc.model.history import History
 from tseetc.model.settings import Model
 from tseetc.online import scoring
 from tseetc.online.backtest import DEFAULT_BACKEND, backtest
-from tseetc.online.scoring import hidden_markov_forecasts, memoryless_forecasts
+from tseetc.online.scoring import one_step_forecasts
 
 MODEL = Model(rewards=[0, 1])
 
@@ -98,8 +98,8 @@ def test_forecasts_use_the_past_alone():
 
     def forecasts(outcomes):
         both = [History.of(times, column) for column in outcomes.T]
-        ours = hidden_markov_forecasts(np.random.default_rng(0), as_backend(DEFAULT_BACKEND), MODEL, both)
-        return np.array([ours.probabilities, memoryless_forecasts(np.ones(2), both).probabilities])
+        made = one_step_forecasts(np.random.default_rng(0), as_backend(DEFAULT_BACKEND), MODEL, both)
+        return np.stack([expected for _, expected in made.figures], 1)
 
     changed = outcomes.copy()
     changed[40:, 0] ^= 1
@@ -114,13 +114,11 @@ def test_forecasts_multiply_to_the_evidence(monkeypatch):
     history = History.of([1, 2, 3, 5, 6, 7, 8, 10], [1, 1, 1, 1, 0, 0, 0, 0])
     evidence = np.exp(enumerate_posterior(MODEL, history).log_evidence)
 
-    def product(forecasts):
-        return forecasts.probabilities[0][np.arange(history.size), history.outcomes].prod()
-
     rng = np.random.default_rng(0)
-    products = [product(hidden_markov_forecasts(rng, Exact(), MODEL, [history])) for _ in range(20)]
+    logs = [one_step_forecasts(rng, Exact(), MODEL, [history]).figures[0][0] for _ in range(20)]
+    products, memoryless = np.exp(np.sum(logs, -1)).T
     error = np.std(products, ddof=1) / np.sqrt(len(products))
     assert abs(np.mean(products) - evidence) < 4 * error
     # Laplace's rule has the closed form 4! 4! / 9!, which this test tells from the evidence.
-    assert product(memoryless_forecasts(np.ones(2), [history])) == pytest.approx(1 / 630)
+    assert memoryless == pytest.approx(1 / 630)
     assert abs(np.mean(products) - 1 / 630) > 4 * error

@@ -89,7 +89,7 @@ def test_the_prior_does_not_pass_for_memory(monkeypatch):
     steps = np.arange(600)
     noise = Log.from_arrays(steps, np.random.default_rng(0).integers(0, 2, len(steps)), steps % 100)
     assert backtest(noise).overall.advantage.lower < 0
-    monkeypatch.setattr("tseetc.online.backtest.matching_counts", lambda rng, model: np.ones(2))
+    monkeypatch.setattr("tseetc.online.scoring.matching_counts", lambda rng, model: np.ones(2))
     assert backtest(noise).overall.advantage.lower > 0
 
 

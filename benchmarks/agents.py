@@ -26,9 +26,12 @@ TIMED_RUNS = {
     "sw-ucb": 50,
     "rucb": 50,
     "q-learning": 50,
+    "beta-ts": 50,
+    "stay": 50,
     "seeu": 5,
     "tseetc": 8,
     "thompson": 8,
+    "bayes-ucb": 16,
 }
 PEER_WINDOWS = (1000, 50)
 

@@ -1,6 +1,6 @@
-"""One ask and tell of a session, beside MABWiser's predict and partial_fit (pip install mabwiser).
+"""One ask and tell of a session, beside MABWiser and river (pip install mabwiser river).
 
-Both play two sticky on/off channels. MABWiser's Thompson sampling keeps counts, and no hidden state.
+All play three sticky on/off channels. The peers' Thompson sampling keeps counts, and no hidden state.
 """
 
 import argparse
@@ -16,13 +16,15 @@ import numpy as np
 from tseetc.model.settings import Model
 from tseetc.online.session import Session
 
-ARMS = ["a", "b"]
+ARMS = ["a", "b", "c"]
 PEER_STEPS = 20_000
 
 
 def time_steps(ask: Callable, tell: Callable, steps: int) -> np.ndarray:
     """The seconds that each step took."""
-    rewards = (np.cumsum(np.random.default_rng(0).random((steps, 2)) < 0.1, axis=0) % 2).astype(np.uint8)
+    rewards = (np.cumsum(np.random.default_rng(0).random((steps, len(ARMS))) < 0.1, axis=0) % 2).astype(
+        np.uint8
+    )
     seconds = np.empty(steps)
     for step in range(steps):
         paid = dict(zip(ARMS, rewards[step].tolist(), strict=True))
@@ -33,7 +35,7 @@ def time_steps(ask: Callable, tell: Callable, steps: int) -> np.ndarray:
     return seconds
 
 
-def time_peer() -> np.ndarray | None:
+def time_mabwiser() -> np.ndarray | None:
     try:
         from mabwiser.mab import MAB, LearningPolicy
     except ImportError:
@@ -41,6 +43,15 @@ def time_peer() -> np.ndarray | None:
     bandit = MAB(ARMS, LearningPolicy.ThompsonSampling(), seed=0)
     bandit.fit(ARMS, [0, 1])
     return time_steps(bandit.predict, lambda arm, reward: bandit.partial_fit([arm], [reward]), PEER_STEPS)
+
+
+def time_river() -> np.ndarray | None:
+    try:
+        from river import bandit, proba
+    except ImportError:
+        return None
+    policy = bandit.ThompsonSampling(proba.Beta(), seed=0)
+    return time_steps(lambda: policy.pull(ARMS), policy.update, PEER_STEPS)
 
 
 def peak_megabytes() -> float:
@@ -64,17 +75,19 @@ def main() -> None:
     startup, memory_before = perf_counter() - start, peak_megabytes()
     ours = time_steps(session.ask, session.tell, steps)
     memory_after = peak_megabytes()
-    peer = time_peer()
+    peers = {"MABWiser": time_mabwiser(), "river": time_river()}
     with tempfile.TemporaryDirectory() as folder:
         path, start = Path(folder, "live.session"), perf_counter()
         session.save(path)
         saving, size = perf_counter() - start, path.stat().st_size
 
     print("| | Steps | Median | Mean | 99th percentile | Longest pause |\n|---|---|---|---|---|---|")
-    print(row("tseetc, `thompson`", ours))
-    print("| MABWiser | skipped: not installed | | | | |" if peer is None else row("MABWiser", peer))
-    if peer is not None:
-        print(f"\nThe median step takes {np.median(ours) / np.median(peer):.2f} of MABWiser's time.")
+    print(row("tseetc, `bayes-ucb`", ours))
+    for name, peer in peers.items():
+        print(f"| {name} | skipped: not installed | | | | |" if peer is None else row(name, peer))
+    for name, peer in peers.items():
+        if peer is not None:
+            print(f"\nThe median step takes {np.median(ours) / np.median(peer):.2f} of {name}'s time.")
     print(
         f"\nThe first answer took {startup:.1f} s. Peak memory was {memory_before:,.0f} MB then and "
         f"{memory_after:,.0f} MB at the end, this script's arrays included. Saving took {saving:.2f} s "

@@ -16,8 +16,11 @@ from tseetc.simulation.experiment import run
 SEED, HORIZON, RUNS = 1, 50_000, 30
 PROBLEMS = ("paper", "bayes")
 GRIDS = {
+    "beta-ts": {"weight": (0.5, 1, 2, 4, 8)},
+    "discounted-ts": {"weight": (1, 4, 16), "discount": (0.9, 0.98, 0.999, 0.9999, 0.99999)},
+    "stay": {"threshold": (0, 0.7)},
     "epsilon-greedy": {"epsilon": (0.001, 0.003, 0.01, 0.03, 0.1)},
-    "sw-ucb": {"window": (4, 10, 100, 1000, 10_000, 50_000), "confidence": (0.1, 0.6, 2, 8)},
+    "sw-ucb": {"window": (4, 10, 100, 1000, 10_000, 50_000), "confidence": (0.01, 0.03, 0.1, 0.6, 2, 8)},
     "rucb": {"exploration": (1, 5, 20, 80, 320), "confidence": (0.01, 0.1, 0.5, 2)},
     "q-learning": {
         "memory": (1, 2),
@@ -25,7 +28,7 @@ GRIDS = {
         "discount": (0.5, 0.8, 0.95),
         "decay": (0.6, 0.8),
     },
-    "seeu": {"block": (20, 60, 180), "commit": (1000, 4000), "optimism": (0.03, 0.3)},
+    "seeu": {"block": (60, 180, 540), "commit": (4000, 16_000), "optimism": (0.003, 0.03, 0.3)},
 }
 
 

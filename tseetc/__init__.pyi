@@ -1,4 +1,5 @@
 from .agents.base import Agent as Agent
+from .agents.bayes_ucb import BayesUCB as BayesUCB
 from .agents.thompson import Thompson as Thompson
 from .agents.tseetc import TSEETC as TSEETC
 from .errors import InputError as InputError

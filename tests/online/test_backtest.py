@@ -48,8 +48,8 @@ def test_an_agent_is_shown_only_what_it_pulled():
 
 
 def test_memory_beats_the_best_fixed_arm_on_sticky_channels_and_chance_does_not():
-    replay = backtest(complete_log(channels(800, 0.05)), agents=["thompson", "random"], runs=3)
-    assert replay.agents["thompson"].advantage.lower > 0 > replay.agents["random"].advantage.lower
+    replay = backtest(complete_log(channels(800, 0.05)), agents=["bayes-ucb", "random"], runs=3)
+    assert replay.agents["bayes-ucb"].advantage.lower > 0 > replay.agents["random"].advantage.lower
 
 
 def test_pulling_every_arm_earns_the_logs_total():

@@ -43,7 +43,10 @@ def edit(path, **changes):
     write_session(path, saved._replace(header={**saved.header, **changes}))
 
 
-@pytest.mark.parametrize("agent", ["thompson", "tseetc:first_episode=15", "sw-ucb", "q-learning"])
+@pytest.mark.parametrize(
+    "agent",
+    ["bayes-ucb", "bayes-ucb:half_life=20", "thompson", "tseetc:first_episode=15", "sw-ucb", "q-learning"],
+)
 def test_a_loaded_session_goes_on_as_the_saved_one_does(path, agent):
     session = Session(MODEL, NAMES, agent=agent, seed=np.int64(5))
     drive(session, 40)

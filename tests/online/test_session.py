@@ -48,6 +48,9 @@ def content(session):
 @pytest.mark.parametrize(
     ("agent", "arms", "pulls", "action_dependent"),
     [
+        ("bayes-ucb", 2, 1, False),
+        ("bayes-ucb:pool=true", 3, 2, True),
+        ("beta-ts", 2, 1, False),
         ("thompson", 2, 1, False),
         ("thompson:pool=true", 3, 2, True),
         ("tseetc:explore=4", 2, 1, False),
@@ -135,7 +138,10 @@ def test_results_in_any_order_leave_the_beliefs_of_the_sorted_log(results, askin
         )
 
 
-@pytest.mark.parametrize("agent", ["thompson", "sw-ucb", "epsilon-greedy", "rucb", StayAfterAWin()])
+@pytest.mark.parametrize(
+    "agent",
+    ["bayes-ucb", "thompson", "discounted-ts", "stay", "sw-ucb", "epsilon-greedy", "rucb", StayAfterAWin()],
+)
 def test_every_kind_of_agent_takes_a_log_late_results_and_new_arms(agent):
     log = Log.from_arrays(range(2, 62), [0] * 30 + [1] * 30, ["a"] * 30 + ["b"] * 30)
     session = Session(log=log, agent=agent)

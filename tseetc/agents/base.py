@@ -97,6 +97,11 @@ class Agent(ABC):
         """
         return state
 
+    @staticmethod
+    def is_due(plan: Any, state: Any) -> AnyArray:
+        """Whether to ``replan`` before the next step, though ``replan_at`` has not come. Compiled."""
+        return np.False_
+
     def replan(self, task: Task, mind: Mind, histories: Sequence[History], time: int) -> Mind:
         """Think, given each arm's pulls before ``time``. A session may get here after ``replan_at``."""
         return mind

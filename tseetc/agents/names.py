@@ -8,8 +8,12 @@ from tseetc.agents.base import Agent
 from tseetc.agents.plain import Plain
 
 AGENTS = {
+    "bayes-ucb": "tseetc.agents.bayes_ucb:BayesUCB",
     "thompson": "tseetc.agents.thompson:Thompson",
     "tseetc": "tseetc.agents.tseetc:TSEETC",
+    "beta-ts": "tseetc.baselines.beta_thompson:BetaThompson",
+    "discounted-ts": "tseetc.baselines.beta_thompson:DiscountedThompson",
+    "stay": "tseetc.baselines.stay:Stay",
     "epsilon-greedy": "tseetc.baselines.epsilon_greedy:EpsilonGreedy",
     "sw-ucb": "tseetc.baselines.sliding_window_ucb:SlidingWindowUCB",
     "rucb": "tseetc.baselines.rucb:RUCB",

@@ -1,4 +1,4 @@
-"""What TSEETC and Thompson sampling share: a posterior for each arm, or one for all, and draws from it."""
+"""What the Bayesian agents share: a posterior for each arm, or one for all, and draws from it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from tseetc.agents.base import Mind, Task
-from tseetc.agents.beliefs import BeliefAgent
+from tseetc.agents.base import Agent, Mind, Task
 from tseetc.errors import InputError
 from tseetc.inference.base import Backend
 from tseetc.inference.names import as_backend
 from tseetc.inference.unseen import Narrowing
 from tseetc.model.arm import Arm, stack_arms
+from tseetc.model.forgetting import Fading
 from tseetc.model.history import History
 from tseetc.planning.base import Planner
 from tseetc.planning.names import as_planner
@@ -31,8 +31,8 @@ Generators = Sequence[np.random.Generator]
 
 
 @dataclass(frozen=True)
-class SamplingAgent(BeliefAgent):
-    """An agent that plans for arms drawn from their posterior. Its memory is the tuple of posteriors.
+class SamplingAgent(Agent):
+    """An agent that draws arms from their posterior. Its memory is the tuple of posteriors.
 
     Attributes:
         backend: How the posterior is computed. A sampler's name stands for light settings.
@@ -101,17 +101,28 @@ class SamplingAgent(BeliefAgent):
         return [History.pool(histories)] if self.pool else histories
 
     def learn(self, rngs: Generators, task: Task, mind: Mind, histories: Sequence[History]) -> Mind:
-        """Update each posterior that has data, again with more effort if need be, and count the fits."""
-        posteriors, fits, unconverged = list(mind.memory), mind.fits, mind.unconverged
-        backend = self.backend_for(task)
-        for arm, history in enumerate(self.evidence(histories)):
+        """Update each posterior that has data."""
+        for group, history in enumerate(self.evidence(histories)):
             if history.size:
-                posteriors[arm] = backend.update(rngs[arm], posteriors[arm], history)
-                if not backend.converged(posteriors[arm]):
-                    posteriors[arm] = backend.renew(rngs[arm], posteriors[arm], history)
-                fits += 1
-                unconverged += not backend.converged(posteriors[arm])
-        return mind._replace(memory=tuple(posteriors), fits=fits, unconverged=unconverged)
+                mind = self.learn_one(rngs[group], task, mind, group, history)
+        return mind
+
+    def learn_one(
+        self, rng: np.random.Generator, task: Task, mind: Mind, group: int, evidence: History | Fading
+    ) -> Mind:
+        """Update one posterior, again with more effort if need be, and count the fit."""
+        backend, posterior = self.backend_for(task), mind.memory[group]
+        if isinstance(evidence, Fading):
+            posterior, history = backend.forget(rng, posterior, evidence), evidence.history
+        else:
+            posterior, history = backend.update(rng, posterior, evidence), evidence
+        if not backend.converged(posterior):
+            posterior = backend.renew(rng, posterior, history)
+        return mind._replace(
+            memory=(*mind.memory[:group], posterior, *mind.memory[group + 1 :]),
+            fits=mind.fits + 1,
+            unconverged=mind.unconverged + (not backend.converged(posterior)),
+        )
 
     def draw(self, rngs: Generators, task: Task, mind: Mind) -> Arm:
         """Stacked arms from the posteriors."""

@@ -1,4 +1,4 @@
-"""Posterior sampling from all the data, with no forced exploration and no need to know the horizon."""
+"""Thompson sampling: one posterior draw an episode, from all the data, with no need to know the horizon."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,12 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tseetc.agents.base import Mind, Task
-from tseetc.agents.beliefs import Plan, policy_for
-from tseetc.agents.optimism import CANDIDATES, hopeful
+from tseetc.agents.beliefs import BeliefAgent, Plan, policy_for
 from tseetc.agents.refiltering import refiltered_beliefs
-from tseetc.agents.sampling import Generators, SamplingAgent
+from tseetc.agents.sampling import SamplingAgent
 from tseetc.errors import require_number
-from tseetc.model.arm import Arm
 from tseetc.model.history import History
 
 _SHORTEST_EPISODE = 4
@@ -38,24 +36,19 @@ class Episode(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Thompson(SamplingAgent):
+class Thompson(SamplingAgent, BeliefAgent):
     """In each episode: learn from every pull so far, draw arms, and follow their policy.
 
     The regret theorem covers only TSEETC.
 
     Attributes:
         growth: The share by which the data grows in an episode.
-        optimism: How much an arm that is seldom pulled gets the benefit of the doubt. 0 gives plain draws.
-            By default 0.3, or 1 where pulls move the arms.
     """
 
     growth: float = 0.1
-    optimism: float | None = None
 
     def __post_init__(self) -> None:
         require_number("growth", self.growth, most=10)
-        if self.optimism is not None:
-            require_number("optimism", self.optimism, most=1000)
         super().__post_init__()
 
     def replan(self, task: Task, mind: Mind, histories: Sequence[History], time: int) -> Mind:
@@ -64,23 +57,10 @@ class Thompson(SamplingAgent):
         if time != mind.replan_at or mind.plan.schedule.is_over(time, pulled):
             rngs = self.generators(task, time)
             mind = self.learn(rngs, task, mind, histories)
-            arms = self._choose(rngs, task, mind, pulled)
+            arms = self.draw(rngs, task, mind)
             plan = Plan(arms, policy_for(self.oracle, task, arms), self._episode(task, pulled, time))
             mind = mind._replace(plan=plan, state=refiltered_beliefs(arms, histories, time))
         return mind._replace(replan_at=mind.plan.schedule.next_look(time, pulled))
-
-    def _choose(self, rngs: Generators, task: Task, mind: Mind, pulled: NDArray[np.int64]) -> Arm:
-        """An arm that is often pulled is taken at its median; the rarer its pulls, the higher up."""
-        if self.optimism == 0:
-            return self.draw(rngs, task, mind)
-        steps = pulled.sum() / task.pulls
-        seen = pulled.sum(keepdims=True) if self.pool else pulled
-        optimism = self.optimism or (1.0 if task.model.action_dependent else 0.3)
-        odds = np.maximum(optimism * (steps + 1) / (seen + 1), 1)
-        return self.for_all_arms(task, [
-            hopeful(self.backend_for(task).sample(rng, posterior, CANDIDATES), task.model.rewards, each)
-            for rng, posterior, each in zip(rngs, mind.memory, odds, strict=True)
-        ])  # fmt: skip
 
     def _episode(self, task: Task, pulled: NDArray[np.int64], time: int) -> Episode:
         length = _SHORTEST_EPISODE + int(self.growth * pulled.sum() / task.pulls)

@@ -11,7 +11,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
 from tseetc.agents.base import Mind, Task
-from tseetc.agents.beliefs import Beliefs, Plan, policy_for
+from tseetc.agents.beliefs import BeliefAgent, Beliefs, Plan, policy_for
 from tseetc.agents.exploration import Schedule
 from tseetc.agents.refiltering import refiltered_beliefs
 from tseetc.agents.sampling import SamplingAgent
@@ -20,7 +20,7 @@ from tseetc.model.history import History
 
 
 @dataclass(frozen=True)
-class TSEETC(SamplingAgent):
+class TSEETC(SamplingAgent, BeliefAgent):
     """In each episode: explore, learn from all exploration so far, draw arms, and commit to their policy.
 
     Attributes:
@@ -81,6 +81,6 @@ class TSEETC(SamplingAgent):
         if task.horizon is None and self.first_episode is None:
             raise InputError(
                 "TSEETC takes the length of its first episode from the horizon, and there is none here. "
-                "Set it, as in tseetc:first_episode=100, or use thompson."
+                "Set it, as in tseetc:first_episode=100, or use bayes-ucb."
             )
         return Schedule.of(task, self.first_episode, self.explore)

@@ -47,6 +47,10 @@ class Columns(NamedTuple):
         xp, high = outcomes.__array_namespace__(), (outcomes - self.ends[0]) / (self.ends[1] - self.ends[0])
         return xp.where(xp.isnan(outcomes)[:, None], 0, xp.stack([1 - high, high], -1))
 
+    def paid(self, outcomes: AnyArray) -> AnyArray:
+        """Each outcome's reward, kept between 0 and 1. A rest pays 0."""
+        return (self.tally(outcomes) * self.unit_rewards).sum(1).clip(0, 1)
+
 
 def tally_histories(task: Task, histories: Sequence[History]) -> NDArray:
     """Each arm's tallies."""

@@ -28,7 +28,7 @@ def backtest(
     modelling: ModelOptions,
     agent: Annotated[
         list[str] | None,
-        Option(help="An agent to replay; repeat it.", show_default="thompson, sw-ucb, random"),
+        Option(help="An agent to replay; repeat it.", show_default="bayes-ucb, sw-ucb, random"),
     ] = None,
     pulls: Annotated[int, Option(min=1, help="How many arms are pulled at each step.")] = 1,
     runs: Annotated[int, Option(min=1, help="Replays of each agent, with other random numbers.")] = 10,

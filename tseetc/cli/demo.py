@@ -38,7 +38,7 @@ def demo(
     save_figure(plot_posteriors(check), out / "posteriors.png")
 
     console.print("\n2. Learning to play two arms whose states are never seen", style="bold")
-    results = run("paper", ["tseetc", "thompson", "sw-ucb", "random"], horizon=50_000, runs=8, seed=seed)
+    results = run("paper", ["tseetc", "bayes-ucb", "sw-ucb", "random"], horizon=50_000, runs=8, seed=seed)
     print_results(results)
     save_figure(regret_figure(results), out / "regret.png")
 

@@ -34,7 +34,7 @@ def next_arm(
     pulls: Annotated[int, Option(min=1, help="How many arms to pull.")] = 1,
     available: Annotated[str | None, Option(help="The arms to choose from, such as a,b.")] = None,
     at: Annotated[str | None, Option(help="When to pull.", show_default="the step after the log")] = None,
-    agent: Annotated[str, Option(help="What chooses.")] = "thompson",
+    agent: Annotated[str, Option(help="What chooses.")] = "bayes-ucb",
     backend: Annotated[str, Option(help="The posterior behind the expected rewards.")] = "auto",
     pool: Pool = False,
     minimize: Minimize = False,
@@ -86,6 +86,12 @@ def _print(advice: "Recommendation", reading: str, minimize: bool) -> None:
         for name, arm in ranked[:_MOST_ROWS]
     ]
     print_table(["Arm", "Expected reward", "90% interval", "Last seen", "Pulls"], rows)
+    if scores := [(name, arm.score.values()) for name, arm in ranked[:_MOST_ROWS] if arm.score]:
+        console.print(f"The agent pulls the {'lowest' if minimize else 'highest'} score:")
+        print_table(
+            ["Arm", "Score", "= expected now", "+ what a pull shows", "+ bonus for the unknown"],
+            [(name, *(f"{part:#.3g}" for part in (sum(parts), *parts))) for name, parts in scores],
+        )
     if len(ranked) > len(rows):
         console.print(f"{len(ranked) - len(rows):,} more arms are in --json.")
     for note in advice.notes[len(advice.doubts) :]:

@@ -28,7 +28,8 @@ _INTERRUPTED = 130
 
 _AGENT_HELP = (
     "A name with any settings, such as tseetc:explore=20, or your own as FILE.py:Class. Repeat it to compare "
-    "several. The names: thompson, tseetc, epsilon-greedy, sw-ucb, rucb, q-learning, seeu, oracle, random."
+    "several. The names: bayes-ucb, thompson, tseetc, beta-ts, discounted-ts, stay, epsilon-greedy, "
+    "sw-ucb, rucb, q-learning, seeu, oracle, random."
 )
 
 

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from tseetc.errors import InputError
 from tseetc.model.arm import Arm
+from tseetc.model.forgetting import Fading
 from tseetc.model.history import History
 from tseetc.model.settings import Model
 
@@ -55,6 +56,9 @@ class Backend(ABC, Generic[Posterior]):
     concurrent: ClassVar[bool] = False
     """Whether several arms may be fitted at once, on threads."""
 
+    can_forget: ClassVar[bool] = False
+    """Whether it has ``forget``."""
+
     @property
     def name(self) -> str:
         return type(self).__name__.lower()
@@ -94,6 +98,10 @@ class Backend(ABC, Generic[Posterior]):
     def renew(self, rng: np.random.Generator, posterior: Posterior, history: History) -> Posterior:
         """The same posterior with more effort, which an agent asks for where it has not converged."""
         return posterior
+
+    def forget(self, rng: np.random.Generator, posterior: Posterior, fading: Fading) -> Posterior:
+        """As ``update``, with each observation's one-step predictive probability raised to its power."""
+        raise InputError(f"The backend {self.name} cannot discount old observations. Use smc.")
 
     def check_reach(self, model: Model, history: History) -> None:
         """Raise ``LimitError`` if some outcomes at this history's times would be more than it can take."""

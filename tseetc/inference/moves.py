@@ -66,20 +66,32 @@ def shuffle_labels(rng: np.random.Generator, target: Target, points: Points) -> 
 
 def flip_stickiness(rng: np.random.Generator, target: Target, points: Points) -> Proposal:
     """For two states, half the time: the rows that have the same square and the opposite memory."""
-    coordinates, count = target.coordinates, points.labels.shape[1]
-    rows, log_volume = coordinates.unpack(points.position)
-    latent, flips, log_correction = dict(rows), rng.random(count) < 0.5, np.zeros(count)
-    for name in _flippable(target.model):
-        leaves = np.exp(latent[name][[0, 1], [1, 0]])
-        stretch = 2 / np.maximum(leaves.sum(0), 1e-300) - 1
-        flips &= ((leaves * stretch > 0) & (leaves * stretch < 1)).all(0)
-        leaves = np.where(flips, leaves * stretch, 0.5)
-        flipped = np.log([[1 - leaves[0], leaves[0]], [leaves[1], 1 - leaves[1]]])
-        log_correction += np.log(np.where(flips, stretch, 1)) + (latent[name] - flipped).sum((0, 1))
-        latent[name] = flipped
-    position = coordinates.pack(latent, count)
-    log_correction += log_volume - coordinates.unpack(position)[1]
-    return Proposal(np.where(flips, position, points.position), points.labels, flips * log_correction)
+    latent, moved = target.coordinates.unpack(points.position)[0], {}
+    log_stretch = np.where(rng.random(points.labels.shape[1]) < 0.5, 0, np.nan)
+    with np.errstate(all="ignore"):
+        for name in _flippable(target.model):
+            leaves = np.exp(latent[name][[0, 1], [1, 0]])
+            stretch = 2 / leaves.sum(0) - 1
+            leaves, log_stretch = leaves * stretch, log_stretch + np.log(stretch)
+            moved[name] = np.array([[1 - leaves[0], leaves[0]], [leaves[1], 1 - leaves[1]]])
+    return to_rows(target, points, moved, log_stretch)
+
+
+def to_rows(target: Target, points: Points, rows: dict[str, NDArray], log_stretch: NDArray) -> Proposal:
+    """Propose these probabilities for some simplex sites, given the log Jacobian of the map to them.
+
+    A point stays where it is if that is not finite, or if a row has left its simplex.
+    """
+    coordinates = target.coordinates
+    latent, log_volume = coordinates.unpack(points.position)
+    goes = np.isfinite(log_stretch) & np.all([(each > 0).all((0, 1)) for each in rows.values()], 0)
+    logs = {
+        name: np.where(goes, np.log(np.where(goes, each, 1)), latent[name]) for name, each in rows.items()
+    }
+    position = coordinates.pack({**latent, **logs}, len(goes))
+    correction = log_stretch + log_volume - coordinates.unpack(position)[1]
+    correction += sum((latent[name] - logs[name]).sum((0, 1)) for name in rows)
+    return Proposal(np.where(goes, position, points.position), points.labels, np.where(goes, correction, 0))
 
 
 def _flippable(model: Model) -> list[str]:

@@ -15,10 +15,12 @@ from tseetc.inference import moves
 from tseetc.inference.base import RULED_OUT_DOUBT, Backend, Draws
 from tseetc.inference.coordinates import IMPOSSIBLE
 from tseetc.inference.diagnostics import standard_error
+from tseetc.inference.ridge import along_ridge, has_ridge
 from tseetc.inference.student import Student, StudentMixture, bridged_evidence
 from tseetc.inference.target import Points, Target, pieces_of
 from tseetc.model.arm import Arm
 from tseetc.model.filtering import draws_first
+from tseetc.model.forgetting import Fading
 from tseetc.model.history import EMPTY, History
 from tseetc.model.settings import Model
 
@@ -40,6 +42,7 @@ class Particles(NamedTuple):
     weights: NDArray[np.float64] = np.ones((1, 1))
     log_evidence: NDArray[np.float64] = np.zeros(1)
     mixed: bool = True
+    powers: NDArray[np.float64] | None = None
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,7 @@ class SMC(Backend[Particles]):
     """
 
     concurrent = True
+    can_forget = True
 
     particles: int = 512
     populations: int = 16
@@ -73,7 +77,7 @@ class SMC(Backend[Particles]):
     def update(self, rng: np.random.Generator, posterior: Particles, history: History) -> Particles:
         if posterior.points is None:
             posterior = self._from_prior(rng, posterior.model)
-        if not history.extends(posterior.history):
+        if posterior.powers is not None or not history.extends(posterior.history):
             return self._absorb(rng, posterior, history, continues=False)
         # Much data comes in by doublings, so that most moves are made on a small part of it.
         for halvings in reversed(range(history.size.bit_length())):
@@ -82,11 +86,17 @@ class SMC(Backend[Particles]):
                 posterior = self._absorb(rng, posterior, history.head(size), continues=True)
         return posterior
 
+    def forget(self, rng: np.random.Generator, posterior: Particles, fading: Fading) -> Particles:
+        if posterior.points is None:
+            posterior = self._from_prior(rng, posterior.model)
+        return self._absorb(rng, posterior, fading.history, continues=False, powers=fading.powers)
+
     def sample(self, rng: np.random.Generator, posterior: Particles, draws: int) -> Arm:
         if posterior.arms is None:
             return posterior.model.prior.sample(rng, draws)
         running = posterior.weights.cumsum()
-        chosen = running.searchsorted(rng.random(draws) * running[-1])
+        # Evenly spaced, so that a set of draws loses no more particles than it must.
+        chosen = running.searchsorted((rng.permutation(draws) + rng.random()) / draws * running[-1])
         return draws_first(posterior.arms.map(lambda part: part[..., chosen]), draws)
 
     def draws(self, rng: np.random.Generator, posterior: Particles) -> Draws:
@@ -115,7 +125,7 @@ class SMC(Backend[Particles]):
         larger = replace(self, particles=_RENEWAL * self.particles, max_rounds=2 * self.max_rounds)
         copies = posterior.points.take(np.arange(count).repeat(_RENEWAL))
         state = posterior._replace(points=copies, weights=posterior.weights.repeat(_RENEWAL, 1) / _RENEWAL)
-        target = Target(model, pieces_of(model, history))
+        target = Target(model, pieces_of(model, history, posterior.powers))
         moved = larger._rejuvenate(rng, state, target, moves.jumps_for(model, history), _MIXING)
         assert moved.points is not None
         points = moved.points.take(np.arange(count) * _RENEWAL)
@@ -139,13 +149,22 @@ class SMC(Backend[Particles]):
         return Particles(model, EMPTY, points, target.arms(*points[:2]), weights, np.zeros(self.populations))
 
     def _absorb(
-        self, rng: np.random.Generator, state: Particles, history: History, continues: bool
+        self,
+        rng: np.random.Generator,
+        state: Particles,
+        history: History,
+        continues: bool,
+        powers: NDArray | None = None,
     ) -> Particles:
         """Carry the particles from the posterior of their own history to that of another."""
-        model, seen = state.model, state.history
+        model, seen, seen_powers = state.model, state.history, state.powers
         assert state.points is not None and state.arms is not None
-        target = Target(model, None, pieces_of(model, history.after(seen.size * continues)), continues)
-        state = state._replace(history=history, points=target.look_ahead(state.points, state.arms))
+        target = Target(
+            model, None, pieces_of(model, history.after(seen.size * continues), powers), continues
+        )
+        state = state._replace(
+            history=history, powers=powers, points=target.look_ahead(state.points, state.arms)
+        )
 
         while target.power < 1:
             step = 1 - target.power
@@ -159,7 +178,9 @@ class SMC(Backend[Particles]):
                 step *= 0.7
                 weighed, ess_fraction = _weigh(state, step)
             power = 1.0 if step == 1 - target.power else target.power + step
-            target = replace(target, settled=target.settled or pieces_of(model, seen), power=power)
+            target = replace(
+                target, settled=target.settled or pieces_of(model, seen, seen_powers), power=power
+            )
             state = self._rejuvenate(rng, weighed, target, moves.jumps_for(model, history), _MIXING)
 
         points = state.points
@@ -193,6 +214,8 @@ class SMC(Backend[Particles]):
             if acceptance < 0.2 and (mixture or parts <= 1):
                 for _ in range(2):
                     points = moves.metropolis(rng, target, points, moves.difference_step(rng, points, guides))
+            for _ in range(2 * (acceptance < _POOR_FIT_BELOW and has_ridge(target.model))):
+                points = moves.metropolis(rng, target, points, along_ridge(rng, target, points))
             for jump in jumps:
                 points = moves.metropolis(rng, target, points, jump(rng, target, points))
             lost = np.square(points.position - start).mean(1) / (distance_if_independent + 1e-300)

@@ -17,11 +17,14 @@ from tseetc.inference.base import Draws, Kind
 from tseetc.inference.coordinates import IMPOSSIBLE, Coordinates, coordinates_of
 from tseetc.model.arm import Arm
 from tseetc.model.blocks import Blocks, encode_in_pieces
-from tseetc.model.filtering import draws_first, filter_many, first_beliefs
+from tseetc.model.filtering import draws_first, filter_many, first_beliefs, weigh_steps
+from tseetc.model.forgetting import FadedBlocks, Fading
 from tseetc.model.history import History
 from tseetc.model.prior import Prior, relabelled
 from tseetc.model.program import Values
 from tseetc.model.settings import Model
+
+Data = Sequence[Blocks] | FadedBlocks
 
 
 class Points(NamedTuple):
@@ -51,8 +54,8 @@ class Target:
     """
 
     model: Model
-    settled: Sequence[Blocks] | None = None
-    pending: Sequence[Blocks] | None = None
+    settled: Data | None = None
+    pending: Data | None = None
     continues: bool = True
     power: float = 0.0
     sticks: bool = False
@@ -132,13 +135,18 @@ class Target:
         by_state = by_state.reshape(len(by_state), -1, by_state.shape[-1])
         return np.arange(by_state.shape[1], 0.0, -1) @ by_state
 
-    def _filtered(self, arms: Arm, belief: NDArray, pieces: Sequence[Blocks]) -> tuple[NDArray, NDArray]:
-        log_likelihood, belief = filter_many(arms, belief, pieces, self.prior.has_zeros)
+    def _filtered(self, arms: Arm, belief: NDArray, data: Data) -> tuple[NDArray, NDArray]:
+        if isinstance(data, FadedBlocks):  # Nothing continues from it, so it leaves no belief.
+            log_likelihood = weigh_steps(arms, *data, self.prior.has_zeros)
+        else:
+            log_likelihood, belief = filter_many(arms, belief, data, self.prior.has_zeros)
         return np.fmax(log_likelihood, IMPOSSIBLE), belief
 
 
-def pieces_of(model: Model, history: History) -> list[Blocks]:
-    """A history as a target takes it."""
+def pieces_of(model: Model, history: History, powers: NDArray | None = None) -> Data:
+    """A history as a target takes it, with the ``powers`` of its observations if they fade."""
+    if powers is not None:
+        return Fading(history, powers).encoded(model.states, model.reward_count)
     return encode_in_pieces(history, model.states, model.reward_count)
 
 

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from tseetc.inference.base import Backend, Draws
 from tseetc.model.arm import Arm
 from tseetc.model.conjugate import log_dirichlet, shift
+from tseetc.model.forgetting import Fading
 from tseetc.model.history import History
 from tseetc.model.settings import Model
 
@@ -78,10 +79,19 @@ class Narrowing(Backend[Narrowed]):
         return Narrowed.of(model, History.of())._replace(posterior=self.backend.init(model))
 
     def update(self, rng: np.random.Generator, posterior: Narrowed, history: History) -> Narrowed:
+        narrowed = self._carried(posterior, history)
+        return narrowed._replace(posterior=self.backend.update(rng, narrowed.posterior, narrowed.history))
+
+    def forget(self, rng: np.random.Generator, posterior: Narrowed, fading: Fading) -> Narrowed:
+        narrowed = self._carried(posterior, fading.history)
+        fading = fading._replace(history=narrowed.history)
+        return narrowed._replace(posterior=self.backend.forget(rng, narrowed.posterior, fading))
+
+    def _carried(self, posterior: Narrowed, history: History) -> Narrowed:
+        """The narrow model of a history, with the posterior so far if that is of the same model."""
         narrowed = Narrowed.of(posterior.whole, history)
         same = np.array_equal(narrowed.seen, posterior.seen)  # type: ignore[arg-type]
-        so_far = posterior.posterior if same else self.backend.init(narrowed.model)
-        return narrowed._replace(posterior=self.backend.update(rng, so_far, narrowed.history))
+        return narrowed._replace(posterior=posterior.posterior if same else self.backend.init(narrowed.model))
 
     def sample(self, rng: np.random.Generator, posterior: Narrowed, draws: int) -> Arm:
         return posterior.widened(rng, self.backend.sample(rng, posterior.posterior, draws))

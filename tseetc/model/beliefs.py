@@ -44,8 +44,17 @@ def total(weights: AnyArray) -> AnyArray:
 
 def advance(arm: Arm, belief: Float[Array, " states"], outcome: Real[Array, ""]) -> Float[Array, " states"]:
     """One arm's belief one step later: update (4) after a pull, and update (5) after a rest."""
-    pulled = move(weigh(belief, likelihood(arm, outcome)), arm.after_pull)
-    return jnp.where(was_pulled(outcome), pulled, move(belief, arm.transition))
+    return filter_step(arm, belief, likelihood(arm, outcome), was_pulled(outcome))
+
+
+def filter_step(
+    arm: Arm, belief: Array, likelihood: Array, pulled: Bool[Array, ""]
+) -> Float[Array, " states"]:
+    """The same, given each state's likelihood of the outcome."""
+    seen = jnp.where(pulled, weigh(belief, likelihood), belief)
+    if arm.transition_when_pulled is None:
+        return move(seen, arm.transition)
+    return move(seen, jnp.where(pulled, arm.after_pull, arm.transition))
 
 
 def likelihood(arm: Arm, outcome: Real[Array, ""]) -> Float[Array, " states"]:

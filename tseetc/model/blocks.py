@@ -157,7 +157,8 @@ def _gaps(rests: NDArray[np.int64], first_product: int) -> tuple[NDArray[np.int6
 
     leads = np.zeros_like(rests)
     (gaps,) = rests.nonzero()
-    leads[gaps] = [symbol(steps) for steps in rests[gaps].tolist()]
+    lengths, which = np.unique(rests[gaps], return_inverse=True) if len(gaps) > 64 else (rests[gaps], ...)
+    leads[gaps] = np.array([symbol(steps) for steps in lengths.tolist()])[which]
     return leads, np.array(factors, np.int64).reshape(-1, 2)
 
 
@@ -165,10 +166,17 @@ def _merge_pairs(sequence: NDArray, symbols: int, least_uses: int) -> tuple[NDAr
     """Give each pair of neighbours that recurs often enough a new symbol, numbered from ``symbols``."""
     paired = len(sequence) // 2 * 2
     left, right = sequence[:paired:2], sequence[1:paired:2]
-    codes, which, uses = np.unique(left * symbols + right, return_inverse=True, return_counts=True)
+    codes, which, uses = _distinct(left * symbols + right, symbols**2)
     worthwhile = (uses >= least_uses) & (codes >= symbols)
     merged = worthwhile[which]
     shorter = sequence.copy()
     shorter[:paired:2] = np.where(merged, symbols + worthwhile.cumsum()[which] - 1, left)
     shorter[1:paired:2] = np.where(merged, IDENTITY, right)
     return shorter[shorter != IDENTITY], np.column_stack(np.divmod(codes[worthwhile], symbols))
+
+
+def _distinct(codes: NDArray, bound: int) -> tuple[NDArray, NDArray, NDArray]:
+    """Values that cover the codes, which of them each is, and their counts. Few need no sort."""
+    if bound > 8 * len(codes):
+        return np.unique(codes, return_inverse=True, return_counts=True)
+    return np.arange(bound), codes, np.bincount(codes, minlength=bound)

@@ -117,6 +117,13 @@ def filter_many(
     return in_chunks(through, (arms, beliefs), *_chunking(arms, pieces))
 
 
+def weigh_steps(arms: Arm, blocks: Blocks, powers: NDArray, in_logs: bool) -> NDArray[np.float64]:
+    """The weighted sum of the one-step log likelihoods of unmerged blocks, for arms along the last axis."""
+    return in_chunks(
+        lambda arms: _weigh_steps(arms, blocks, powers, in_logs), arms, *_chunking(arms, [blocks])
+    )
+
+
 def first_beliefs(arms: Arm, in_logs: bool) -> NDArray[np.float64]:
     """The initial distributions, as ``filter_many`` takes them."""
     initial = arms.initial
@@ -153,6 +160,12 @@ def _filter_through(arms: Arm, beliefs: Array, blocks: Blocks, in_logs: bool) ->
 def _messages(arms: Arm, blocks: Blocks, in_logs: bool, kind: int) -> tuple[Array, Array]:
     *states, scores = (log_space if in_logs else likelihood).messages(arms, blocks)
     return states[kind] / states[kind].sum(1, keepdims=True), scores
+
+
+@partial(jax.jit, static_argnames="in_logs")
+def _weigh_steps(arms: Arm, blocks: Blocks, powers: Array, in_logs: bool) -> Array:
+    scores = (log_space if in_logs else likelihood).messages(arms, blocks)[-1]
+    return powers @ jax.numpy.fmax(jax.numpy.where(powers[:, None] > 0, scores, 0), RULED_OUT)
 
 
 def _states(arm: Arm, history: History, kind: int, must_be_possible: bool = True) -> tuple[NDArray, NDArray]:

@@ -105,6 +105,10 @@ class History(NamedTuple):
         """The first ``size`` observations."""
         return self._rows(0, size)
 
+    def since(self, time: float) -> "History":
+        """One arm's observations from this time on."""
+        return self._rows(int(self.times.searchsorted(time)), self.size)
+
     def after(self, size: int, stop: int | None = None) -> "History":
         """The observations after the first ``size``, on a clock that starts at the step after those."""
         later = self._rows(size, self.size if stop is None else stop)

@@ -42,6 +42,15 @@ def rebuild_agent(description: Any, path: str | os.PathLike[str]) -> Any:
     return maker(**settings)
 
 
+def from_format_1(description: dict[str, Any]) -> dict[str, Any]:
+    """There ``thompson`` was the recommended agent, and drew plainly only with ``optimism=0``."""
+    if (description.get("kind"), description.get("name")) != ("agent", "thompson"):
+        return description
+    settings = dict(description["settings"])
+    name = "thompson" if settings.pop("optimism", None) == 0 else "bayes-ucb"
+    return description | {"name": name, "settings": settings}
+
+
 def _describe(value: Any) -> Any:
     value = value.item() if hasattr(value, "item") and not getattr(value, "ndim", 0) else value
     if isinstance(value, tuple | list):

@@ -24,7 +24,7 @@ from tseetc.simulation.experiment import labelled_agents
 from tseetc.simulation.loop import play
 from tseetc.simulation.worlds import Recording
 
-DEFAULT_AGENTS = ("thompson", "sw-ucb", "random")
+DEFAULT_AGENTS = ("bayes-ucb", "sw-ucb", "random")
 DEFAULT_BACKEND = "smc:particles=512,populations=1"
 MAX_RUNS = 10_000
 _STRETCHES = 20

@@ -40,6 +40,7 @@ class LiveAgent:
         self.record = _recorded(task, histories)
         self._planned = Mind(plan=object())  # unlike any plan that is to come
         self._choice: list[int] | None = None
+        self._is_due = 0
         self._outcome_type = task.model.outcome_type
         self._key = stream_key(task.seed, task.run, Purpose.ACTING)
         self._allow(np.ones(task.arms, bool))
@@ -56,15 +57,18 @@ class LiveAgent:
     def choose(self, available: NDArray[np.bool_]) -> list[int]:
         """The arms to pull now. Nothing but new results or a new mask changes the answer."""
         due = self.time >= self._planned.replan_at
-        if self._choice is None or due or available is not self._available:
+        if self._choice is None or due or self._is_due or available is not self._available:
             with jax.enable_x64(True):
                 if self.behind:
                     self._adopt(self.agent.recall(self.task, self.mind, self.record.histories, self.time))
                     self.behind = False
-                if due:
-                    self._adopt(self.agent.replan(self.task, self.mind, self.record.histories, self.time))
                 self._allow(available)
-                self._choice = self._observe(NOTHING, {}, self.time)
+                if not due:
+                    self._choice = self._observe(NOTHING, {}, self.time)
+                if due or self._is_due:
+                    self._adopt(self.agent.replan(self.task, self.mind, self.record.histories, self.time))
+                    self._choice = self._observe(NOTHING, {}, self.time)
+        assert self._choice is not None
         return self._choice
 
     def finish_step(self, outcomes: Mapping[int, float]) -> None:
@@ -143,7 +147,8 @@ class LiveAgent:
         for arm, outcome in outcomes.items():
             news.view(self._outcome_type)[OUTCOMES_START + arm] = outcome
         self._state, choice = self._turn(self._plan, self._state, news)
-        return np.asarray(choice).tolist()
+        *arms, self._is_due = np.asarray(choice).tolist()
+        return arms
 
 
 def learning_agent(given: Any, pool: bool = False) -> Agent:

@@ -28,6 +28,7 @@ class Prospect:
         interval: The central 90% of the posterior for the expected reward. A single reward varies more.
         last_seen: The time of its last observation, in the log's own terms; None if there is none.
         converged: Whether the fit behind these figures can be trusted.
+        score: The parts of the agent's score, which is their sum, if the agent is ``bayes-ucb``.
     """
 
     expected_reward: float
@@ -37,6 +38,7 @@ class Prospect:
     available: bool
     converged: bool
     notes: tuple[str, ...]
+    score: dict[str, float] | None = None
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,7 @@ def recommend(
     pulls: int = 1,
     available: Iterable[object] | None = None,
     at: Moment | None = None,
-    agent: Any = "thompson",
+    agent: Any = "bayes-ucb",
     backend: str | Backend[Any] = "auto",
     pool: bool = False,
     minimize: bool = False,
@@ -98,6 +100,8 @@ def recommend(
 
     fits, allowed = _careful_fits(log, model, backend, seed, pool), set(session.available)
     prospects = {name: _prospect(arm, log.clock, name in allowed) for name, arm in fits.items()}
+    for name, score in (session.explain() or {}).items():
+        prospects[name] = replace(prospects[name], score=score._asdict())
     doubts = []
     if doubtful := [name for name, arm in fits.items() if not arm.converged]:
         doubts.append(

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tseetc.agents.base import Mind, Task
+from tseetc.agents.bayes_ucb import BayesUCB, Score
 from tseetc.agents.in_turn import InTurn
 from tseetc.errors import InputError, require_count
 from tseetc.io.clock import MAX_STEPS, Clock, Moment, Step
@@ -19,7 +20,7 @@ from tseetc.model.history import EMPTY, History
 from tseetc.model.observations import histories, model_for
 from tseetc.model.scale import show_a_scale, with_scale
 from tseetc.model.settings import Model
-from tseetc.online.agent_settings import describe_agent, rebuild_agent
+from tseetc.online.agent_settings import describe_agent, from_format_1, rebuild_agent
 from tseetc.online.live import LiveAgent, learning_agent
 from tseetc.online.model_settings import model_settings, rebuild_model
 from tseetc.online.rewards import Bins, Rewards
@@ -34,7 +35,7 @@ class Session:
             distribution. A family without a scale takes it from the first results, and then freezes it.
         arms: The arms' names. By default, those of the log.
         log: Earlier observations, from ``read_log``. The session goes on from the step after its last.
-        agent: A name such as ``thompson:pool=true``, or an agent.
+        agent: A name such as ``bayes-ucb:pool=true``, or an agent.
         pulls: How many arms are pulled at each step.
         seed: The source of every random choice.
         horizon: The number of steps in all, for an agent such as TSEETC that plans by it.
@@ -47,7 +48,7 @@ class Session:
         arms: Iterable[object] | None = None,
         *,
         log: Log | None = None,
-        agent: Any = "thompson",
+        agent: Any = "bayes-ucb",
         pulls: int = 1,
         seed: int = 0,
         horizon: int | None = None,
@@ -147,6 +148,18 @@ class Session:
             self._move_to(step)
         chosen = [self._names[arm] for arm in live.choose(mask)]
         return chosen if live.task.pulls > 1 else chosen[0]
+
+    def explain(self) -> dict[str, Score] | None:
+        """The parts of each arm's score now, in your own unit and sign.
+
+        None unless the agent is bayes-ucb.
+        """
+        live, sign = self._live, -1 if self._rewards.minimize else 1
+        if not isinstance(live.agent, BayesUCB):
+            return None
+        live.choose(self._available)  # brings the agent up to date
+        parts = sign * np.array(live.agent.explain(live.mind)).T + 0.0
+        return {name: Score(*row) for name, row in zip(self._names, parts.tolist(), strict=True)}
 
     def tell(
         self,
@@ -251,6 +264,8 @@ class Session:
             ]
             available, told = np.array(header["available"], bool), dict(header["told"])
             saved_agent, step = header["agent"], header["step"]
+            if header["format_version"] == 1:
+                saved_agent = from_format_1(saved_agent)
         except InputError:
             raise
         except (KeyError, TypeError, ValueError) as error:

@@ -42,7 +42,10 @@ def no_news(key: np.uint64, available: NDArray[np.bool_], outcome_type: type) ->
 
 
 def prepare_turn(agent: Agent, plan: Any, task: Task) -> tuple[Callable, list[jax.Array]]:
-    """A function from (buffers, state, news) to the next state and arms, and the plan as those buffers."""
+    """A function from (buffers, state, news) to the next state and arms, and the plan as those buffers.
+
+    After the arms comes whether the agent is due to replan.
+    """
     leaves, tree = jax.tree.flatten(plan)
     groups: dict[Any, list[NDArray]] = {}
     slots: list[_Slot] = []
@@ -53,13 +56,19 @@ def prepare_turn(agent: Agent, plan: Any, task: Task) -> tuple[Callable, list[ja
         group.append(leaf.ravel())
     buffers = jax.device_put([np.concatenate(group) for group in groups.values()])
     return _compile(
-        agent.act, agent.observe, task.pulls, task.model.outcome_type, tree, tuple(slots)
+        agent.act, agent.observe, agent.is_due, task.pulls, task.model.outcome_type, tree, tuple(slots)
     ), buffers
 
 
 @cache
 def _compile(
-    act: Callable, observe: Callable, pulls: int, outcome_type: type, tree: Any, slots: tuple[_Slot, ...]
+    act: Callable,
+    observe: Callable,
+    is_due: Callable,
+    pulls: int,
+    outcome_type: type,
+    tree: Any,
+    slots: tuple[_Slot, ...],
 ) -> Callable:
     def turn(buffers: list[jax.Array], state: Any, news: jax.Array) -> tuple[Any, jax.Array]:
         plan = tree.unflatten(
@@ -69,6 +78,7 @@ def _compile(
         outcomes, available = news[OUTCOMES_START:].reshape(2, -1)
         observed = observe(plan, state, time, outcomes.view(outcome_type))
         state = jax.tree.map(lambda old, new: jnp.where(time == NOTHING, old, new), state, observed)
-        return state, decide(act, plan, state, key.astype(np.uint64), next_time, available > 0, pulls)
+        arms = decide(act, plan, state, key.astype(np.uint64), next_time, available > 0, pulls)
+        return state, jnp.append(arms, is_due(plan, state))
 
     return jax.jit(turn)

@@ -91,7 +91,7 @@ class Design:
     def check_size(self, agents: int) -> None:
         """Refuse more runs than results can hold."""
         if not agents:
-            raise InputError("An experiment needs at least one agent, such as 'thompson'.")
+            raise InputError("An experiment needs at least one agent, such as 'bayes-ucb'.")
         if (total := agents * self.runs * len(self.horizons)) > MAX_TOTAL_RUNS:
             raise LimitError(
                 f"That is {total:,} runs over all agents and horizons; the limit is {MAX_TOTAL_RUNS:,}. "

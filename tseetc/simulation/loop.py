@@ -54,22 +54,23 @@ def play(agent: Agent, task: Task, world: World, advance: Callable[[int], None] 
         return _play_on_host(agent, task, world, advance)
     horizon = task.horizon or 0
     arms = np.empty((horizon, task.pulls), np.int64)
-    outcomes = np.empty_like(arms, task.model.outcome_type)
+    outcomes: NDArray = np.empty_like(arms, task.model.outcome_type)
     room = max(_PULLS_A_STRETCH // task.pulls, 1)
     hidden, key = world.start(), jax.device_put(stream_key(task.seed, task.run, Purpose.ACTING))
     mind, record = agent.init(task), Record(task.arms, task.model.outcome_type)
     fused = task.pulls <= MOST_PULLS_UNSORTED and _runs_only_the_library(agent, task, mind.plan)
-    stretch = _compile_stretch(agent.act, agent.observe, task.arms, task.pulls, room, fused)
-    time = recorded = window_end = 0
+    stretch = _compile_stretch(agent.act, agent.observe, agent.is_due, task.arms, task.pulls, room, fused)
+    time = recorded = window_end = due = 0
     while time < horizon:
         if time == window_end:
             window, window_end = world.window(time)
             window = jax.device_put(window)
-        if time >= mind.replan_at:
+        if due or time >= mind.replan_at:
             record.add_steps(recorded, arms[recorded:time], outcomes[recorded:time])
             mind, recorded = agent.replan(task, mind, record.histories, time), time
         end = min(max(mind.replan_at, time + 1), time + room, window_end, horizon)
-        state, hidden, steps = stretch(mind.plan, mind.state, window, hidden, key, time, end)
+        state, hidden, steps, stop = stretch(mind.plan, mind.state, window, hidden, key, time, end)
+        end, due = np.asarray(stop).tolist()
         arms[time:end], outcomes[time:end] = np.asarray(steps)[:, : end - time]
         if advance:
             advance(end - time)
@@ -97,29 +98,36 @@ def _play_on_host(agent: Plain, task: Task, world: World, advance: Callable[[int
 
 def _runs_only_the_library(agent: Agent, task: Task, plan: Any) -> bool:
     """Whether a step is free of a user's agent, policy and distribution, as a single kernel must be."""
-    code = agent.act, agent.observe, type(getattr(plan, "policy", agent))
+    code = agent.act, agent.observe, agent.is_due, type(getattr(plan, "policy", agent))
     return task.model.is_finite and all(each.__module__.startswith("tseetc.") for each in code)
 
 
 @cache
 def _compile_stretch(
-    act: Callable, observe: Callable, arm_count: int, pulls: int, room: int, fused: bool
+    act: Callable, observe: Callable, is_due: Callable, arm_count: int, pulls: int, room: int, fused: bool
 ) -> Callable:
-    """The steps from ``start`` to ``end``, which are at most ``room``, as one compiled function."""
+    """The steps from ``start`` to ``end``, which are at most ``room``, as one compiled function.
+
+    It stops early if the agent is due to replan, and says where it stopped and whether that is so.
+    """
 
     def stretch(plan: Any, state: Any, world: World, hidden: Any, key: Any, start: Any, end: Any) -> tuple:
-        def step(time: jax.Array, carried: tuple) -> tuple:
-            state, hidden, steps = carried
+        def step(carried: tuple) -> tuple:
+            state, hidden, steps, time, _ = carried
             arms = decide(act, plan, state, key, time, jnp.ones(arm_count, bool), pulls)
             pulled = _mask(arms, arm_count)
             hidden, outcomes = world.step(hidden, time, pulled)
             state = observe(plan, state, time, jnp.where(pulled, outcomes, rested(outcomes)))
             latest = jnp.stack([arms, outcomes[arms]]).astype(steps.dtype)
-            return state, hidden, jax.lax.dynamic_update_index_in_dim(steps, latest, time - start, 1)
+            steps = jax.lax.dynamic_update_index_in_dim(steps, latest, time - start, 1)
+            return state, hidden, steps, time + 1, is_due(plan, state)
 
         shown = jax.eval_shape(world.step, hidden, start, np.zeros(arm_count, bool))[1]
         steps = jnp.zeros((2, room, pulls), jnp.int32 if shown.dtype.kind == "i" else float)
-        return jax.lax.fori_loop(start, end, step, (state, hidden, steps))
+        *carried, time, due = jax.lax.while_loop(
+            lambda carried: (carried[3] < end) & ~carried[4], step, (state, hidden, steps, start, False)
+        )
+        return *carried, jnp.stack([time, due])
 
     return jax.jit(single_kernel(stretch) if fused else stretch)
 

@@ -59,11 +59,11 @@ def compare(part: Part, **saving) -> None:
     print(f"\n## {results.measure}: {results.title}\n\nBenchmark: {results.benchmark}.")
     print(f"It may lie {results.gain_slack.mean():.2g} a step above the optimum.\n")
     print_table(results)
-    if "thompson" in results.agents:
+    if "bayes-ucb" in results.agents:
         oracle = results.score("oracle")
         print(f"\noracle earns {oracle.mean_reward:.4f} ± {oracle.mean_reward_se:.4f} a step.")
-        for other in sorted(set(results.agents) - {"thompson", "oracle"}):
-            print(f"thompson has {ratio(results, 'thompson', other)} of the regret of {other}.")
+        for other in sorted(set(results.agents) - {"bayes-ucb", "oracle"}):
+            print(f"bayes-ucb has {ratio(results, 'bayes-ucb', other)} of the regret of {other}.")
     if part.figure:
         save_figure(regret_figure(results), FIGURES / part.figure, dpi=100)
 

@@ -15,7 +15,7 @@ import tseetc
 PROBLEMS = Path(__file__).parent / "problems"
 HORIZON, RUNS = 5000, 20
 BASELINES = [
-    *("beta-ts", "beta-ts:weight=1", "beta-ts:weight=4", "discounted-ts", "discounted-ts:weight=4"),
+    *("beta-ts", "beta-ts:weight=4", "discounted-ts", "discounted-ts:weight=4"),
     *("stay", "stay:threshold=0.7", "epsilon-greedy", "sw-ucb", "sw-ucb:window=10,confidence=0.6"),
     *("rucb", "q-learning", "seeu"),
 ]

@@ -2,16 +2,18 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import ClassVar, Generic, Literal, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, ClassVar, Generic, Literal, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from tseetc.errors import InputError
 from tseetc.model.arm import Arm
-from tseetc.model.forgetting import Fading
 from tseetc.model.history import History
 from tseetc.model.settings import Model
+
+if TYPE_CHECKING:  # It loads JAX, which a command does only once its input has been checked.
+    from tseetc.model.forgetting import Fading
 
 Posterior = TypeVar("Posterior")
 Kind = Literal["independent", "chains", "populations"]
@@ -99,7 +101,7 @@ class Backend(ABC, Generic[Posterior]):
         """The same posterior with more effort, which an agent asks for where it has not converged."""
         return posterior
 
-    def forget(self, rng: np.random.Generator, posterior: Posterior, fading: Fading) -> Posterior:
+    def forget(self, rng: np.random.Generator, posterior: Posterior, fading: "Fading") -> Posterior:
         """As ``update``, with each observation's one-step predictive probability raised to its power."""
         raise InputError(f"The backend {self.name} cannot discount old observations. Use smc.")
 

@@ -108,6 +108,16 @@ def test_with_a_half_life_a_repaired_arm_is_found():
     assert min(shares) > 0.9
 
 
+def test_after_many_half_lives_nothing_is_remembered():
+    session = Session(COIN, ["a", "b"], agent="bayes-ucb:half_life=20")
+    for _ in range(60):
+        session.tell("a", 1)
+    assert session.explain()["a"].expected > 0.9
+    session.skip(10**6)
+    # The mean of about 30 effective draws from the flat prior, whose sd is 0.29.
+    assert abs(session.explain()["a"].expected - 0.5) < 4 * 0.29 / np.sqrt(30)
+
+
 def test_a_backtest_compares_half_lives():
     steps, arms = np.indices((300, 2))
     log = Log.from_arrays(steps.ravel(), repaired(600)[:300].ravel(), arms.ravel())

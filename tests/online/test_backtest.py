@@ -89,7 +89,7 @@ def test_the_prior_does_not_pass_for_memory(monkeypatch):
     steps = np.arange(600)
     noise = Log.from_arrays(steps, np.random.default_rng(0).integers(0, 2, len(steps)), steps % 100)
     assert backtest(noise).overall.advantage.lower < 0
-    monkeypatch.setattr("tseetc.online.scoring.matching_counts", lambda rng, model: np.ones(2))
+    monkeypatch.setattr("tseetc.online.scoring.matching_counts", lambda model: np.ones(2))
     assert backtest(noise).overall.advantage.lower > 0
 
 
@@ -111,6 +111,7 @@ def test_forecasts_use_the_past_alone():
 def test_forecasts_multiply_to_the_evidence(monkeypatch):
     monkeypatch.setattr(scoring, "_FIRST_FIT", 4)
     monkeypatch.setattr(scoring, "_CHUNK", 2)
+    monkeypatch.setattr(scoring, "matching_counts", lambda model: np.ones(2))
     history = History.of([1, 2, 3, 5, 6, 7, 8, 10], [1, 1, 1, 1, 0, 0, 0, 0])
     evidence = np.exp(enumerate_posterior(MODEL, history).log_evidence)
 

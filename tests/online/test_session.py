@@ -78,8 +78,8 @@ def test_a_session_decides_as_the_simulator_does(agent, arms, pulls, action_depe
 
 def test_even_the_shortest_log_is_learned_from():
     session = Session(MODEL, log=Log.from_arrays([0, 0], [0, 1], ["a", "b"]))
-    session.ask()
-    assert session._live.mind.fits == 2
+    scores = session.explain()
+    assert scores["a"].expected < scores["b"].expected
 
 
 def test_a_session_learns_which_arm_pays():
@@ -121,7 +121,7 @@ def test_a_declared_reward_is_taken_and_a_rejected_report_changes_nothing(tmp_pa
     st.booleans(),
 )
 def test_results_in_any_order_leave_the_beliefs_of_the_sorted_log(results, asking):
-    session = Session(MODEL, ["a", "b"])
+    session = Session(MODEL, ["a", "b"], agent="thompson")
     for (arm, time), reward in results.items():
         session.tell(arm, reward, time)
         if asking:
@@ -187,8 +187,8 @@ def test_a_session_keeps_the_logs_clock_and_bins():
 
 
 def test_a_new_arm_leaves_the_other_posteriors_unchanged():
-    session = Session(log=Log.from_arrays(range(40), sticky_outcomes(40, 1)[:, 0], list("ab" * 20)))
-    backend = Thompson().inference
+    log = Log.from_arrays(range(40), sticky_outcomes(40, 1)[:, 0], list("ab" * 20))
+    session, backend = Session(log=log, agent="thompson"), Thompson().inference
 
     def draws():
         session.ask()

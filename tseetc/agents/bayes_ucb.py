@@ -179,7 +179,10 @@ class BayesUCB(SamplingAgent):
         if step != _OUT_OF_STEP and pulls == clock[1]:
             beliefs = np.asarray(rested(plan.particles.arms.transition, state.beliefs, time - step))
             left = 1.0 if plan.decay is None else plan.decay ** (time - step)
-            counts, log_likelihood = left * state.counts, plan.decay and left * state.log_likelihood
+            counts, log_likelihood = (
+                left * state.counts,
+                jax.tree.map(lambda each: left * each, state.log_likelihood),
+            )
         else:
             groups = [histories] if self.pool else [[history] for history in histories]
             filtered = [

@@ -79,6 +79,7 @@ def test_it_exits_quietly_where_there_is_no_pgrep(tmp_path):
 
 def test_ctrl_c_keeps_what_is_finished_and_waits_for_nothing_else():
     kept = []
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A job in the background starts without it.
 
     def finish(task, answer):
         kept.append(answer)

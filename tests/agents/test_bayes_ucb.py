@@ -79,8 +79,12 @@ def test_the_pull_has_the_best_sum_of_the_parts_in_the_users_sign(minimize):
         assert arm.score["bonus"] * (-1 if minimize else 1) >= 0
 
 
-def test_the_fading_likelihood_weighs_each_one_step_prediction():
-    arms = TWO_STATES.prior.sample(np.random.default_rng(0), 8)
+@pytest.mark.parametrize("zeros", [False, True])
+@pytest.mark.parametrize("model", [TWO_STATES, Model(emission="normal", location=0, scale=1)])
+def test_the_fading_likelihood_weighs_each_one_step_prediction(model, zeros):
+    arms = model.prior.sample(np.random.default_rng(0), 8)
+    if zeros:
+        arms = arms._replace(transition=np.tile([[0.8, 0.2], [0, 1]], (8, 1, 1)))
     history = History.of([0, 1, 4, 5, 9], [1, 0, 0, 1, 1])
     predictions = np.diff([log_likelihood(arms, history.head(size)) for size in range(6)], axis=0)
     expected = 0.5 ** ((12 - history.times) / 3) @ predictions

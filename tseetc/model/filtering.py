@@ -164,7 +164,9 @@ def _messages(arms: Arm, blocks: Blocks, in_logs: bool, kind: int) -> tuple[Arra
 
 @partial(jax.jit, static_argnames="in_logs")
 def _weigh_steps(arms: Arm, blocks: Blocks, powers: Array, in_logs: bool) -> Array:
-    scores = (log_space if in_logs else likelihood).messages(arms, blocks)[-1]
+    if not in_logs:
+        return jax.numpy.fmax(likelihood.weighed_steps(arms, blocks, powers), RULED_OUT)
+    scores = log_space.messages(arms, blocks)[-1]
     return powers @ jax.numpy.fmax(jax.numpy.where(powers[:, None] > 0, scores, 0), RULED_OUT)
 
 

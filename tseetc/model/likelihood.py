@@ -73,6 +73,25 @@ def messages(arm: Arm, blocks: Blocks) -> tuple[Array, Array, Array, Array]:
     )
 
 
+def weighed_steps(arm: Arm, blocks: Blocks, powers: Float[Array, " steps"]) -> Float[Array, " *values"]:
+    """The log probability of each observed step of unmerged blocks, given those before it, times its power."""
+    first, (weights, log_factors) = first_symbols(arm, blocks.alphabet), _weights(arm, blocks)
+    only_products = blocks._replace(alphabet=None, sizes=blocks.sizes * np.array([1, 1, 0]))
+    table = _forward(first, weights, arm.initial, only_products, keep=False).table
+
+    def step(index: Array, carry: tuple) -> tuple:
+        belief, total = carry
+        gap, seen = 2 * index, 2 * index + 1
+        belief = _times(belief[None], at(table, at(blocks.sequence, gap)))[0]
+        belief = _times(_weighed(belief, weights, blocks, seen)[None], at(table, at(blocks.sequence, seen)))[
+            0
+        ]
+        offset = 0 if log_factors is None else at(log_factors, at(blocks.letters, seen))
+        return belief / sum(belief), total + at(powers, index) * (jnp.log(sum(belief)) + offset)
+
+    return lax.fori_loop(0, blocks.sizes[2] // 2, step, (arm.initial, jnp.zeros_like(arm.initial[0])))[1]
+
+
 def _weights(arm: Arm, blocks: Blocks) -> tuple[Array | None, Array | None]:
     """Each state's likelihood of each letter, and the log of the factor that keeps it in range."""
     if (logs := log_weights(arm, blocks.alphabet)) is None:

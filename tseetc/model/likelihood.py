@@ -74,7 +74,7 @@ def messages(arm: Arm, blocks: Blocks) -> tuple[Array, Array, Array, Array]:
 
 
 def weighed_steps(arm: Arm, blocks: Blocks, powers: Float[Array, " steps"]) -> Float[Array, " *values"]:
-    """The log probability of each observed step of unmerged blocks, given those before it, times its power."""
+    """The sum over the steps of unmerged blocks of each one-step log likelihood times its power."""
     first, (weights, log_factors) = first_symbols(arm, blocks.alphabet), _weights(arm, blocks)
     only_products = blocks._replace(alphabet=None, sizes=blocks.sizes * np.array([1, 1, 0]))
     table = _forward(first, weights, arm.initial, only_products, keep=False).table

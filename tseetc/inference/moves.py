@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from tseetc.inference.target import Points, Target
 from tseetc.model.history import History
+from tseetc.model.prior import relabelled
 from tseetc.model.settings import Model
 
 
@@ -54,6 +55,8 @@ def jumps_for(model: Model, history: History) -> list[Jump]:
     """The jumps between modes that this posterior needs, since small steps would not find them."""
     prior, gaps = model.prior, _gaps(history)
     jumps: list[Jump] = [shuffle_labels] if Target(model).sorted_site and not prior.exchangeable else []
+    if model.is_conjugate and model.states > 1 and not prior.state_axes:
+        jumps.append(shuffle_rows)
     if _flippable(model) and np.any(gaps % 2 == 0) and np.isin(gaps, (1, 3)).sum() < 50:
         jumps.append(flip_stickiness)
     return jumps
@@ -62,6 +65,14 @@ def jumps_for(model: Model, history: History) -> list[Jump]:
 def shuffle_labels(rng: np.random.Generator, target: Target, points: Points) -> Proposal:
     """Another labelling: a mode of its own weight, under a prior that tells the states apart."""
     return Proposal(points.position, rng.permuted(points.labels, axis=0))
+
+
+def shuffle_rows(rng: np.random.Generator, target: Target, points: Points) -> Proposal:
+    """Nearly another labelling, where each state has a floor of its own and so none is exact."""
+    coordinates, (latent, log_volume) = target.coordinates, target.coordinates.unpack(points.position)
+    shuffled = relabelled(latent, rng.permuted(points.labels, axis=0), target.prior.plate_axes)
+    position = coordinates.pack(shuffled, points.labels.shape[1])
+    return Proposal(position, points.labels, log_volume - coordinates.unpack(position)[1])
 
 
 def flip_stickiness(rng: np.random.Generator, target: Target, points: Points) -> Proposal:

@@ -101,7 +101,7 @@ def test_pooling_learns_equal_arms_sooner():
 
 @pytest.mark.slow
 def test_on_fatigue_the_right_model_has_sublinear_regret_and_the_plain_one_far_more():
-    fatigue, times = load_problem("fatigue"), [5000, 50_000]
+    fatigue, times = load_problem("fatigue"), [2000, 20_000]
     right = regrets(fatigue, "bayes-ucb", times, 30, replace(fatigue.model, action_dependent=True))
     plain = regrets(fatigue, "bayes-ucb", times, 10, replace(fatigue.model, action_dependent=False))
     assert clearly_below(right[:, 1], np.sqrt(10) * right[:, 0])

@@ -269,6 +269,11 @@ def _scores(plan: Plan, state: State, tie_break: Array) -> tuple[Array, Array, A
     counts = state.counts if len(weights) == len(beliefs) else state.counts.mean(keepdims=True)
     level = 2 * jnp.log(jnp.maximum(counts.mean() / (counts + 1), 1))
     bonus = plan.confidence * jnp.sqrt(variance * jnp.maximum(level - jnp.log1p(level), 0))
+    if plan.particles.arms.transition_when_pulled is not None:
+        # What a pull pays then depends on the pulls before it, so a well-known arm can be in a new situation.
+        now = (state.beliefs * plan.particles.pays).sum(1)
+        doubt = (weights * jnp.square(now - expected[:, None])).sum(-1)
+        bonus += plan.confidence * jnp.sqrt(doubt * jnp.log1p(counts.mean()))
     extra = expected + bonus - (beliefs * pays).sum(-1)
     return policy.scores(beliefs, tie_break + extra / unit), expected, bonus
 

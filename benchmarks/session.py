@@ -41,7 +41,7 @@ def time_mabwiser() -> np.ndarray | None:
     except ImportError:
         return None
     bandit = MAB(ARMS, LearningPolicy.ThompsonSampling(), seed=0)
-    bandit.fit(ARMS, [0, 1])
+    bandit.fit(ARMS, [0, 1, 0])
     return time_steps(bandit.predict, lambda arm, reward: bandit.partial_fit([arm], [reward]), PEER_STEPS)
 
 

@@ -49,7 +49,7 @@ CASES = [
     Case("backtest LOG", 1_000, arms=2),
     Case("calibrate --backend smc:particles=64 --datasets SIZE", 50),
     Case("solve channels:arms=SIZE --pulls 10", 100),
-    Case("run --agent bayes-ucb --runs 10 --horizon SIZE", 5_000),
+    Case("run --agent thompson --runs 10 --horizon SIZE", 5_000),
 ]
 
 

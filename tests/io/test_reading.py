@@ -68,6 +68,7 @@ def test_ordinary_variants_give_the_clean_result(read, text):
         (CLEAN + "5,,1\n", "line 7: an empty cell in column 'arm'"),
         (CLEAN + '5,"a\nb",1\n', "line 7.*line break"),
         (CLEAN + "5,A,1\n", "line 7: 'A'.*letter case"),
+        (CLEAN + "5,a.,1\n", "line 7: 'a.'.*or form"),
         (CLEAN + '5,"a,1\n6,a,1\n', "line 7: a quotation mark"),
         (CLEAN + '5,2" a,1\n6,a,1\n7,2" a,1\n', "line 7: a quotation mark"),
         (CLEAN + "5.5,a,1\n", "line 7: '5.5'.*--step"),

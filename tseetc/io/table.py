@@ -81,9 +81,9 @@ class Table:
 
 
 def name_key(name: str) -> str:
-    """What names share that differ only in letter case, spacing, invisible marks or a number's last zeros."""
+    """What names share that differ only in case, spacing, invisible marks, a last stop or last zeros."""
     if name.isascii() and name.isalnum():
         return name.lower()
     visible = "".join(mark for mark in name if unicodedata.category(mark) != "Cf")
     key = " ".join(unicodedata.normalize("NFKC", visible).casefold().split())
-    return key.rstrip("0").rstrip(".") if re.fullmatch(r"-?[0-9]+\.[0-9]*", key) else key
+    return key.rstrip("0").rstrip(".") if re.fullmatch(r"-?[0-9]+\.[0-9]*", key) else key.rstrip(".")

@@ -11,7 +11,7 @@ from jaxtyping import Array, Float, Int, Real
 from numpy.typing import NDArray
 
 from tseetc.agents.base import Mind, Task
-from tseetc.agents.particles import Particles, advance, are_worn, normalised, rested
+from tseetc.agents.particles import Particles, advance, after_rests, are_worn, normalised
 from tseetc.agents.sampling import SamplingAgent
 from tseetc.compiling import in_float64
 from tseetc.errors import InputError, require_count, require_number
@@ -177,7 +177,7 @@ class BayesUCB(SamplingAgent):
         plan, state = mind.plan, jax.tree.map(np.asarray, mind.state)
         (step, pulls), clock = state.clock, np.array([time, sum(history.size for history in histories)])
         if step != _OUT_OF_STEP and pulls == clock[1]:
-            beliefs = np.asarray(rested(plan.particles.arms.transition, state.beliefs, time - step))
+            beliefs = np.asarray(after_rests(plan.particles.arms.transition, state.beliefs, time - step))
             left = 1.0 if plan.decay is None else plan.decay ** (time - step)
             counts, log_likelihood = (
                 left * state.counts,
@@ -209,11 +209,14 @@ class BayesUCB(SamplingAgent):
     ) -> Mind:
         """Update these posteriors and draw from them. The mind's state is changed in place."""
         particles, state = jax.tree.map(np.array, mind.plan.particles), mind.state
-        for group in worn:
-            arms, rng = slice(None) if self.pool else slice(group, group + 1), task.rng(time, group)
-            evidence = History.pool(histories[arms])
-            fading = Fading.of(evidence, time, self.half_life) if self.half_life else None
-            mind = self.learn_one(rng, task, mind, group, fading or evidence)
+        rngs, seen = {group: task.rng(time, group) for group in worn}, self.evidence(histories)
+        evidence: dict[int, History | Fading] = {
+            group: Fading.of(seen[group], time, self.half_life) if self.half_life else seen[group]
+            for group in worn
+        }
+        mind = self.refit(rngs, task, mind, evidence)
+        for group, rng in rngs.items():
+            arms = slice(None) if self.pool else slice(group, group + 1)
             fresh, state.beliefs[arms] = self._drawn(rng, task, mind.memory[group], histories[arms], time)
             for old, new in zip(jax.tree.leaves(particles), jax.tree.leaves(fresh), strict=True):
                 old[arms] = new

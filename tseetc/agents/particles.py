@@ -84,7 +84,7 @@ def advance(
 
 
 @jax.jit
-def rested(transition: Array, beliefs: Array, steps: AnyArray) -> Float[Array, "arms states particles"]:
+def after_rests(transition: Array, beliefs: Array, steps: AnyArray) -> Float[Array, "arms states particles"]:
     """The beliefs after steps at which nothing was pulled."""
     return jax.vmap(jax.vmap(lambda matrix, belief: rest(belief, matrix, steps), -1, -1))(transition, beliefs)
 

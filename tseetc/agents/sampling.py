@@ -1,6 +1,6 @@
 """What the Bayesian agents share: a posterior for each arm, or one for all, and draws from it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -102,34 +102,36 @@ class SamplingAgent(Agent):
 
     def learn(self, rngs: Generators, task: Task, mind: Mind, histories: Sequence[History]) -> Mind:
         """Update each posterior that has data."""
-        for group, history in enumerate(self.evidence(histories)):
-            if history.size:
-                mind = self.learn_one(rngs[group], task, mind, group, history)
-        return mind
+        seen = {group: history for group, history in enumerate(self.evidence(histories)) if history.size}
+        return self.refit(rngs, task, mind, seen)
 
-    def learn_one(
-        self, rng: np.random.Generator, task: Task, mind: Mind, group: int, evidence: History | Fading
+    def refit(
+        self,
+        rngs: Generators | Mapping[int, np.random.Generator],
+        task: Task,
+        mind: Mind,
+        evidence: Mapping[int, History | Fading],
     ) -> Mind:
-        """Update one posterior, again with more effort if need be, and count the fit."""
-        backend, posterior = self.backend_for(task), mind.memory[group]
-        if isinstance(evidence, Fading):
-            posterior, history = backend.forget(rng, posterior, evidence), evidence.history
-        else:
-            posterior, history = backend.update(rng, posterior, evidence), evidence
-        if not backend.converged(posterior):
-            posterior = backend.renew(rng, posterior, history)
+        """Update these posteriors, again with more effort if need be, and count the fits."""
+        backend, posteriors, unconverged = self.backend_for(task), list(mind.memory), mind.unconverged
+        for group, seen in evidence.items():
+            rng, posterior = rngs[group], posteriors[group]
+            if isinstance(seen, Fading):
+                posterior, history = backend.forget(rng, posterior, seen), seen.history
+            else:
+                posterior, history = backend.update(rng, posterior, seen), seen
+            if not backend.converged(posterior):
+                posterior = backend.renew(rng, posterior, history)
+                unconverged += not backend.converged(posterior)
+            posteriors[group] = posterior
         return mind._replace(
-            memory=(*mind.memory[:group], posterior, *mind.memory[group + 1 :]),
-            fits=mind.fits + 1,
-            unconverged=mind.unconverged + (not backend.converged(posterior)),
+            memory=tuple(posteriors), fits=mind.fits + len(evidence), unconverged=unconverged
         )
 
     def draw(self, rngs: Generators, task: Task, mind: Mind) -> Arm:
         """Stacked arms from the posteriors."""
-        pairs = zip(rngs, mind.memory, strict=True)
-        return self.for_all_arms(
-            task, [self.backend_for(task).sample(rng, each, 1).pick(0) for rng, each in pairs]
-        )
+        backend, pairs = self.backend_for(task), zip(rngs, mind.memory, strict=True)
+        return self.for_all_arms(task, [backend.sample(rng, each, 1).pick(0) for rng, each in pairs])
 
     def for_all_arms(self, task: Task, drawn: list[Arm]) -> Arm:
         """Stack one arm from each posterior, giving a pooled one to all."""

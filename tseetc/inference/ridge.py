@@ -8,7 +8,7 @@ eigenvalue), the log odds of the states, the contrast between their emissions, a
 import numpy as np
 from numpy.typing import NDArray
 
-from tseetc.inference.moves import Proposal, to_rows
+from tseetc.inference.moves import Proposal, to_rows, two_state_rows
 from tseetc.inference.target import Points, Target
 from tseetc.model.settings import Model
 
@@ -44,7 +44,7 @@ def along_ridge(rng: np.random.Generator, target: Target, points: Points) -> Pro
 
         leaves = ((1 - new_memory) * np.array([1 - first, first]) - floor) / slack
         moved = {
-            "transition_unshifted": np.array([[1 - leaves[0], leaves[0]], [leaves[1], 1 - leaves[1]]]),
+            "transition_unshifted": two_state_rows(leaves),
             "emission_unshifted": shares + np.array([1 - first, -first])[:, None] * contrast / new_spread,
         }
         stretch = (1 - new_memory) / (1 - memory) * (trade * spread / new_spread) ** (len(shares) - 3)

@@ -27,6 +27,9 @@ class Task:
         horizon: The number of steps, T on the slides, where it is known.
         seed: With ``run``, the source of all the agent's random numbers.
         truth: The true arms, stacked. Only an agent that ``needs_truth`` is given them.
+        objective: ``pulled`` if only pulled arms earn, and ``all`` if every arm does.
+        seen: Whether every arm is seen at each step before the choice, pulled or not.
+        features: What is known of each arm beforehand, as numbers ``[arms, columns]``.
     """
 
     model: Model
@@ -36,6 +39,9 @@ class Task:
     seed: int = 0
     run: int = 0
     truth: Arm | None = None
+    objective: str = "pulled"
+    seen: bool = False
+    features: AnyArray = None
 
     def rng(self, time: int, *place: int) -> np.random.Generator:
         """The generator for replanning at this time; ``place`` tells apart several, such as one an arm."""
@@ -93,9 +99,23 @@ class Agent(ABC):
     def observe(plan: Any, state: Any, time: AnyArray, outcomes: AnyArray) -> Any:
         """The state after a step. Each arm's outcome indexes the rewards, or is ``RESTED``.
 
-        Under a distribution it is the reward itself, or NaN for a rest.
+        Under a distribution it is the reward itself, or NaN for a rest. An agent that has ``see`` is also
+        told of a pull that showed nothing new, as ``BLANK`` or infinity.
         """
         return state
+
+    @staticmethod
+    def see(plan: Any, state: Any, outcomes: AnyArray) -> Any:
+        """The state once some arms have been seen without a pull, before this step's ``act``. No time passes.
+
+        The others have the outcome of a rest. An agent without this method learns only from its pulls.
+        """
+        return state
+
+    @property
+    def sees(self) -> bool:
+        """Whether it has ``see``."""
+        return self.see is not Agent.see
 
     @staticmethod
     def is_due(plan: Any, state: Any) -> AnyArray:
@@ -112,6 +132,10 @@ class Agent(ABC):
 
     def widen(self, task: Task, mind: Mind) -> Mind:
         """A mind at time 0 for a task with more arms, which keeps what is costly to learn again."""
+        return self.init(task)
+
+    def narrow(self, task: Task, mind: Mind, arm: int) -> Mind:
+        """The same for a task that has lost the arm at this position."""
         return self.init(task)
 
     def check(self, task: Task) -> None:  # noqa: B027

@@ -9,7 +9,7 @@ from jaxtyping import Array, Float, Int, Real
 from tseetc.agents.base import Agent, Mind, Task
 from tseetc.agents.refiltering import refiltered_beliefs
 from tseetc.model.arm import Arm
-from tseetc.model.beliefs import advance
+from tseetc.model.beliefs import advance, likelihood, weigh
 from tseetc.model.history import History
 from tseetc.planning.base import Planner, Policy
 from tseetc.planning.names import as_planner
@@ -43,6 +43,10 @@ class BeliefAgent(Agent):
     def observe(plan: Plan, state: Beliefs, time: Int[Array, ""], outcomes: Real[Array, " arms"]) -> Beliefs:
         """Updates (4) and (5)."""
         return jax.vmap(advance)(plan.arms, state, outcomes)
+
+    @staticmethod
+    def see(plan: Plan, state: Beliefs, outcomes: Real[Array, " arms"]) -> Beliefs:
+        return weigh(state, jax.vmap(likelihood)(plan.arms, outcomes))
 
     def recall(self, task: Task, mind: Mind, histories: Sequence[History], time: int) -> Mind:
         return mind._replace(state=refiltered_beliefs(mind.plan.arms, histories, time))

@@ -24,7 +24,7 @@ AGENTS = {
 }
 
 
-def as_agent(agent: Any, pool: bool = False) -> Agent:
+def as_agent(agent: Any, pool: bool | str = False) -> Agent:
     """The agent that a name, such as ``tseetc:explore=20``, or an object stands for.
 
     ``pool`` turns on the setting of that name in an agent that has one.
@@ -33,5 +33,5 @@ def as_agent(agent: Any, pool: bool = False) -> Agent:
     if not isinstance(built, Agent):
         return Plain(built)
     if pool and is_dataclass(built) and any(field.name == "pool" for field in fields(built)):
-        return replace(built, pool=True)
+        return replace(built, pool=pool)
     return built

@@ -9,38 +9,52 @@ from tseetc.model.history import History
 
 
 class Record:
-    """The pulls so far. Adding costs no more as it grows, and a history once handed out never changes."""
+    """What has been seen so far. Adding costs no more as it grows, and a history handed out never changes."""
 
-    def __init__(self, arms: int, dtype: type = np.int64) -> None:
-        """``dtype`` is that of the outcomes. They lie beside the times, as the bits of an int64."""
-        self._dtype = dtype
-        self._rooms = [np.empty((2, 0), np.int64) for _ in range(arms)]
-        self._sizes = [0] * arms
+    def __init__(self, histories: Sequence[History]) -> None:
+        self._histories = list(histories)
+        self._rooms: dict[int, list[NDArray]] = {}  # Arrays with room to spare, which the histories view.
+        self._waiting: list[tuple[int, int, float, bool]] = []
+
+    @staticmethod
+    def empty(arms: int, outcome_type: type = np.int64) -> "Record":
+        return Record([History(np.zeros(0, np.int64), np.zeros(0, outcome_type))] * arms)
 
     @property
     def histories(self) -> Sequence[History]:
-        return [
-            History(room[0, :size], room[1, :size].view(self._dtype))
-            for room, size in zip(self._rooms, self._sizes, strict=True)
-        ]
+        if self._waiting:
+            rows, self._waiting = self._waiting, []
+            self.add_rows(*map(np.array, zip(*rows, strict=True)))
+        return self._histories.copy()
 
-    def add(self, arm: int, times: NDArray[np.int64], outcomes: NDArray) -> None:
-        """Add pulls of one arm, at ascending times after all its others."""
-        room, size = self._rooms[arm], self._sizes[arm]
-        end = size + len(times)
-        if end > room.shape[1]:
-            self._rooms[arm] = room = np.concatenate([room[:, :size], np.empty((2, end), np.int64)], axis=1)
-        room[0, size:end], room[1].view(self._dtype)[size:end] = times, outcomes
-        self._sizes[arm] = end
+    def add_row(self, time: int, arm: int, outcome: float, pulled: bool = True) -> None:
+        """Add one observation, after all the others of its arm. It waits until the histories are read."""
+        self._waiting.append((time, arm, outcome, pulled))
 
     def add_steps(self, start: int, arms: NDArray[np.int64], outcomes: NDArray) -> None:
         """Add consecutive steps from ``start``: the arms pulled and what they showed, ``[steps, pulls]``."""
-        pulled = arms.ravel()
+        times = np.arange(start, start + len(arms)).repeat(arms.shape[1])
+        self.add_rows(times, arms.ravel(), outcomes.ravel(), np.ones(arms.size, bool))
+
+    def add_rows(self, times: NDArray, arms: NDArray, outcomes: NDArray, pulled: NDArray[np.bool_]) -> None:
+        """Add observations in order of time. An outcome of NaN is a pull that showed nothing."""
         # NumPy sorts 16-bit integers in linear time.
-        order = np.argsort(pulled.astype(np.min_scalar_type(len(self._sizes))), kind="stable")
-        times, shown = start + order // arms.shape[1], outcomes.ravel()[order]
-        first = 0
-        for arm, count in enumerate(np.bincount(pulled).tolist()):
-            if count:
-                self.add(arm, times[first : first + count], shown[first : first + count])
-                first += count
+        order = np.argsort(arms.astype(np.min_scalar_type(len(self._histories))), kind="stable")
+        columns, counts, first = (times[order], outcomes[order], pulled[order]), np.bincount(arms), 0
+        for arm in np.flatnonzero(counts).tolist():
+            self._extend(arm, *(column[first : first + counts[arm]] for column in columns))
+            first += counts[arm]
+
+    def _extend(self, arm: int, times: NDArray, outcomes: NDArray, pulled: NDArray[np.bool_]) -> None:
+        history, rooms = self._histories[arm], self._rooms.get(arm)
+        size, end, kind = history.size, history.size + len(times), history.outcomes.dtype
+        if kind != outcomes.dtype and np.any(outcomes % 1 != 0):
+            kind = outcomes.dtype
+        if rooms is None or end > len(rooms[0]) or kind != rooms[1].dtype:
+            columns = history.times, history.outcomes.astype(kind), history.was_pulled
+            rooms = self._rooms[arm] = [np.append(each, np.empty(end, each.dtype)) for each in columns]
+        rooms[0][size:end], rooms[1][size:end], rooms[2][size:end] = times, outcomes, pulled
+        always_pulled = history.pulled is None and pulled.all()
+        self._histories[arm] = history._replace(
+            times=rooms[0][:end], outcomes=rooms[1][:end], pulled=None if always_pulled else rooms[2][:end]
+        )

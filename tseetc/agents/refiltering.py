@@ -33,15 +33,18 @@ def refiltered_beliefs(arms: Arm, histories: Sequence[History], time: int) -> ND
         np.full((len(sizes), room + 1), time),
         np.zeros((len(sizes), room), int if arms.is_finite else float),
     )
-    for arm, history in enumerate(histories):
+    is_simple = [history.pulled is None and history.outcomes.dtype <= outcomes.dtype for history in histories]
+    sizes *= is_simple
+    for arm in np.flatnonzero(sizes).tolist():
+        history = histories[arm]
         latest = slice(max(history.size - room, 0), None)
         times[arm, : min(history.size, room)] = history.times[latest]
         outcomes[arm, : min(history.size, room)] = history.outcomes[latest]
     beliefs, spread = map(
         np.array, _filter_windows(arms, times, outcomes, np.minimum(sizes, room), sizes <= room)
     )
-    has_repeats = ((np.diff(times) == 0) & (times[:, 1:] < time)).any(1)
-    for arm in np.flatnonzero((spread > _ROUNDING) | has_repeats | needs_logs(arms)).tolist():
+    is_unusual = ((np.diff(times) == 0) & (times[:, 1:] < time)).any(1) | np.logical_not(is_simple)
+    for arm in np.flatnonzero((spread > _ROUNDING) | is_unusual | needs_logs(arms)).tolist():
         with suppress(
             InputError
         ):  # An agent goes on acting, even if its arm could not have shown the history.

@@ -75,6 +75,10 @@ class SamplingAgent(Agent):
         fresh = self.init(task)
         return fresh._replace(memory=mind.memory + fresh.memory[len(mind.memory) :])
 
+    def narrow(self, task: Task, mind: Mind, arm: int) -> Mind:
+        memory = mind.memory if self.pool else mind.memory[:arm] + mind.memory[arm + 1 :]
+        return self.init(task)._replace(memory=memory)
+
     def check(self, task: Task) -> None:
         self.oracle.suited_to(task.arms, task.model.states, task.pulls)
         self.inference.init(task.model)  # refuses a model that it does not know

@@ -18,6 +18,10 @@ if TYPE_CHECKING:
 Seed = Annotated[int, Option(min=0, help="Seed of every random choice.")]
 Json = Annotated[bool, Option("--json", help="Print JSON and nothing else.")]
 Minimize = Annotated[bool, Option("--minimize", help="Lower is better, as for a cost or a latency.")]
+Objective = Annotated[
+    str | None,
+    Option(help="pulled: only pulled arms earn. all: every arm earns, pulled or not.", show_default="pulled"),
+]
 Pool = Annotated[
     bool,
     Option("--pool", help="The arms share their matrices but not their states.", rich_help_panel="Model"),

@@ -16,6 +16,9 @@ from tseetc.model.emission import log_likelihoods
 RESTED = -1
 """The outcome of a step at which the arm was not pulled. Where outcomes are rewards, it is NaN instead."""
 
+BLANK = -2
+"""The outcome of a pull that showed nothing, or nothing more. Where outcomes are rewards, it is infinity."""
+
 
 def weigh(belief: AnyArray, likelihood: AnyArray) -> AnyArray:
     """Condition a belief on an observation, given each state's likelihood: the first half of update (4).
@@ -58,11 +61,16 @@ def filter_step(
 
 
 def likelihood(arm: Arm, outcome: Real[Array, ""]) -> Float[Array, " states"]:
-    """Each state's likelihood of one outcome, up to a factor."""
+    """Each state's likelihood of one outcome, up to a factor. It is 1 where nothing was shown."""
     if arm.is_finite:
-        return arm.emission[:, outcome]
-    logs = log_likelihoods(arm.emission, outcome[None].astype(float))[0]
+        return jnp.where(was_shown(outcome), arm.emission[:, outcome], 1)
+    logs = log_likelihoods(arm.emission, jnp.where(was_shown(outcome), outcome, np.nan)[None])[0]
     return jnp.exp(logs - logs.max())
+
+
+def was_shown(outcomes: AnyArray) -> AnyArray:
+    """Which of a step's outcomes are neither a rest nor blank."""
+    return outcomes >= 0 if outcomes.dtype.kind == "i" else abs(outcomes) < np.inf
 
 
 def was_pulled(outcomes: Real[Array, "..."]) -> Bool[Array, "..."]:
@@ -73,6 +81,11 @@ def was_pulled(outcomes: Real[Array, "..."]) -> Bool[Array, "..."]:
 def rested(outcomes: AnyArray) -> float:
     """What stands for a rest among outcomes of this type."""
     return RESTED if outcomes.dtype.kind == "i" else np.nan
+
+
+def blank(outcomes: AnyArray) -> float:
+    """What stands for a pull that showed nothing, among outcomes of this type."""
+    return BLANK if outcomes.dtype.kind == "i" else np.inf
 
 
 def rest(belief: Array, transition: Float[Array, "states states"], steps: Int[Array, ""]) -> Array:

@@ -37,7 +37,7 @@ class LiveAgent:
         """Take up ``mind`` if there is one. If not, the agent learns from the histories."""
         agent.check(task)
         self.agent, self.task, self.time, self.behind = agent, task, time, True
-        self.record = _recorded(task, histories)
+        self.record = Record(histories)
         self._planned = Mind(plan=object())  # unlike any plan that is to come
         self._choice: list[int] | None = None
         self._is_due = 0
@@ -77,7 +77,7 @@ class LiveAgent:
         with jax.enable_x64(True):
             choice = self._observe(time, outcomes, time + 1)
         for arm, outcome in outcomes.items():
-            self.record.add(arm, (time,), (outcome,))  # type: ignore[arg-type]
+            self.record.add_row(time, arm, outcome)
         self.time, self._choice = time + 1, None if self.behind else choice
 
     def skip_to(self, time: int) -> None:
@@ -96,10 +96,10 @@ class LiveAgent:
         times, outcomes = histories[arm][:2]
         position = np.searchsorted(times, time)
         if position == len(times):
-            self.record.add(arm, np.array([time]), np.array([outcome]))
+            self.record.add_row(time, arm, outcome)
         else:
             histories[arm] = History(np.insert(times, position, time), np.insert(outcomes, position, outcome))
-            self.record = _recorded(self.task, histories)
+            self.record = Record(histories)
         with jax.enable_x64(True):
             if position < len(times) and isinstance(self.agent, Plain):
                 # It is told only of what comes after the last pull that it knows.
@@ -157,13 +157,6 @@ def learning_agent(given: Any, pool: bool = False) -> Agent:
     if agent.needs_truth:
         raise InputError(f"The agent {agent.name} needs the true arms, so it runs only in simulations.")
     return agent
-
-
-def _recorded(task: Task, histories: Sequence[History]) -> Record:
-    record = Record(len(histories), task.model.outcome_type)
-    for arm, history in enumerate(histories):
-        record.add(arm, history.times, history.outcomes)
-    return record
 
 
 def _steps(histories: Sequence[History]) -> list[tuple[int, dict[int, float]]]:

@@ -42,7 +42,7 @@ class Trace(NamedTuple):
 
     def histories(self, arm_count: int) -> Sequence[History]:
         """The pulls of each arm."""
-        record = Record(arm_count, self.outcomes.dtype.type)
+        record = Record.empty(arm_count, self.outcomes.dtype.type)
         record.add_steps(0, self.arms, self.outcomes)
         return record.histories
 
@@ -57,7 +57,7 @@ def play(agent: Agent, task: Task, world: World, advance: Callable[[int], None] 
     outcomes: NDArray = np.empty_like(arms, task.model.outcome_type)
     room = max(_PULLS_A_STRETCH // task.pulls, 1)
     hidden, key = world.start(), jax.device_put(stream_key(task.seed, task.run, Purpose.ACTING))
-    mind, record = agent.init(task), Record(task.arms, task.model.outcome_type)
+    mind, record = agent.init(task), Record.empty(task.arms, task.model.outcome_type)
     fused = task.pulls <= MOST_PULLS_UNSORTED and _runs_only_the_library(agent, task, mind.plan)
     stretch = _compile_stretch(agent.act, agent.observe, agent.is_due, task.arms, task.pulls, room, fused)
     time = recorded = window_end = due = 0

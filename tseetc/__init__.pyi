@@ -10,12 +10,15 @@ from .inference.exact.backend import Exact as Exact
 from .inference.fit import Fit as Fit
 from .inference.fit import fit as fit
 from .inference.gibbs import Gibbs as Gibbs
+from .inference.importance import Importance as Importance
 from .inference.nuts import NUTS as NUTS
 from .inference.slides import Slides as Slides
 from .inference.smc import SMC as SMC
+from .io.features import read_features as read_features
 from .io.log import Log as Log
 from .io.reading import read_log as read_log
 from .model import families as families
+from .model import populations as populations
 from .model.arm import Arm as Arm
 from .model.filtering import expected_reward as expected_reward
 from .model.filtering import filter_states as filter_states

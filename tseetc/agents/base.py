@@ -10,6 +10,7 @@ import numpy as np
 from tseetc.agents.randomness import Purpose, generator
 from tseetc.model.arm import AnyArray, Arm
 from tseetc.model.history import History
+from tseetc.model.objective import Rules
 from tseetc.model.settings import Model
 
 NEVER = 2**62
@@ -42,6 +43,10 @@ class Task:
     objective: str = "pulled"
     seen: bool = False
     features: AnyArray = None
+
+    @property
+    def rules(self) -> Rules:
+        return Rules(self.objective, self.seen)
 
     def rng(self, time: int, *place: int) -> np.random.Generator:
         """The generator for replanning at this time; ``place`` tells apart several, such as one an arm."""
@@ -77,6 +82,7 @@ class Agent(ABC):
     """
 
     needs_truth = False
+    pulls_nothing = False
 
     @property
     def name(self) -> str:
@@ -137,6 +143,9 @@ class Agent(ABC):
     def narrow(self, task: Task, mind: Mind, arm: int) -> Mind:
         """The same for a task that has lost the arm at this position."""
         return self.init(task)
+
+    def rehearse(self, task: Task) -> None:  # noqa: B027
+        """Compile now what a long run will need later, so that a live caller is not held then."""
 
     def check(self, task: Task) -> None:  # noqa: B027
         """Raise ``InputError`` or ``LimitError`` now if the task would fail later."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -11,72 +11,28 @@ from jaxtyping import Array, Float, Int, Real
 from numpy.typing import NDArray
 
 from tseetc.agents.base import Mind, Task
-from tseetc.agents.particles import Particles, advance, after_rests, are_worn, normalised
+from tseetc.agents.particles import Particles, advance, after_rests, are_worn, look, normalised
+from tseetc.agents.predictive_score import Outlook, Plan, Score, State, explained, scores, weighed
 from tseetc.agents.sampling import SamplingAgent
 from tseetc.compiling import in_float64
 from tseetc.errors import InputError, require_count, require_number
 from tseetc.model.arm import AnyArray, Arm
-from tseetc.model.beliefs import was_pulled
+from tseetc.model.batches import filter_histories
+from tseetc.model.beliefs import was_pulled, was_shown
 from tseetc.model.emission import RULED_OUT
-from tseetc.model.filtering import filter_through
+from tseetc.model.filtering import draws_first
 from tseetc.model.forgetting import Fading
 from tseetc.model.history import EMPTY, History
-from tseetc.planning.base import Policy, RewardScale
+from tseetc.model.objective import long_run_mean, pull_gains
+from tseetc.model.population import PARTIAL, has_population
+from tseetc.planning.base import RewardScale
 from tseetc.planning.signals import as_table
 
 _SHORTEST_EPISODE = 4
 _OUT_OF_STEP = -1
-
-
-class Outlook(NamedTuple):
-    """The planner's policy for the posterior-mean arms, what their states pay, and its unit of reward."""
-
-    policy: Policy
-    pays: AnyArray
-    unit: AnyArray
-
-
-class Plan(NamedTuple):
-    """``decay`` is what a step leaves of an observation's weight, or None if nothing fades."""
-
-    particles: Particles
-    outlook: Outlook
-    confidence: AnyArray
-    decay: AnyArray | None
-
-    @property
-    def policy(self) -> Policy:
-        return self.outlook.policy
-
-
-class State(NamedTuple):
-    """What each step changes.
-
-    Attributes:
-        counts: Each arm's pulls, discounted like the observations.
-        clock: The next step and the number of pulls, so that ``recall`` can tell what was missed.
-        log_likelihood: Each particle's, discounted. None if nothing fades.
-    """
-
-    beliefs: AnyArray
-    weights: AnyArray
-    counts: AnyArray
-    clock: AnyArray
-    log_likelihood: AnyArray | None
-
-
-class Score(NamedTuple):
-    """The parts of each arm's score, in the unit of the rewards.
-
-    Attributes:
-        expected: The reward of a pull now, under the posterior predictive.
-        look_ahead: The planner's value of what the pull would show or do, above that of the least such arm.
-        bonus: For what is unknown of the arm's long-run mean.
-    """
-
-    expected: AnyArray
-    look_ahead: AnyArray
-    bonus: AnyArray
+_ARMS_AT_ONCE = 256
+_ARMS_FOR_A_POPULATION = 30
+_WORN_IN_A_POPULATION = 0.2
 
 
 @dataclass(frozen=True)
@@ -118,79 +74,110 @@ class BayesUCB(SamplingAgent):
     def act(
         plan: Plan, state: State, time: Int[Array, ""], noise: Float[Array, ""], bonus: Float[Array, " arms"]
     ) -> Float[Array, " arms"]:
-        return _scores(plan, state, bonus)[0]
+        return scores(plan, state, bonus)[0]
 
     @staticmethod
     def observe(plan: Plan, state: State, time: Int[Array, ""], outcomes: Real[Array, " arms"]) -> State:
         beliefs, chances = advance(plan.particles.arms, state.beliefs, outcomes)
-        pulled, is_pooled = was_pulled(outcomes), len(state.weights) < len(outcomes)
-        counts, log_likelihood = state.counts + pulled, None
-        if plan.decay is None and not is_pooled:
-            weights = state.weights * chances
-            weights /= weights.sum(-1, keepdims=True)
-        else:
-            news = jnp.log(chances).sum(0, keepdims=True) if is_pooled else jnp.log(chances)
-            if plan.decay is None or state.log_likelihood is None:
-                weights = normalised(jnp.log(state.weights) + news)
-            else:
-                counts, log_likelihood = plan.decay * counts, plan.decay * (state.log_likelihood + news)
-                weights = normalised(log_likelihood - plan.particles.drawn_at[: len(news)])
-        step = jnp.where(time == state.clock[0], time + 1, _OUT_OF_STEP)
-        return State(
-            beliefs, weights, counts, jnp.stack([step, state.clock[1] + pulled.sum()]), log_likelihood
+        state = weighed(
+            plan,
+            state._replace(beliefs=beliefs),
+            chances,
+            was_shown(outcomes),
+            was_pulled(outcomes),
+            plan.decay,
         )
+        step = jnp.where(time == state.clock[0], time + 1, _OUT_OF_STEP)
+        return state._replace(clock=jnp.stack([step, state.clock[1]]))
+
+    @staticmethod
+    def see(plan: Plan, state: State, outcomes: Real[Array, " arms"]) -> State:
+        (beliefs, chances), shown = look(plan.particles.arms, state.beliefs, outcomes), was_shown(outcomes)
+        return weighed(plan, state._replace(beliefs=beliefs), chances, shown, jnp.zeros_like(shown), 1.0)
 
     @staticmethod
     def is_due(plan: Plan, state: State) -> AnyArray:
-        return are_worn(state.weights).any()
+        return are_worn(state.weights).sum() > plan.tolerated
+
+    def pooling(self, task: Task) -> bool | str:
+        """In outreach each person shows little, so by default the arms learn from each other."""
+        model, has_defaults = task.model, self.pool is self.backend is self.half_life is None
+        if (
+            has_defaults
+            and task.rules.all_earn
+            and task.arms >= _ARMS_FOR_A_POPULATION
+            and has_population(model)
+        ):
+            return PARTIAL
+        return super().pooling(task)
+
+    def check(self, task: Task) -> None:
+        if self.half_life and self.pooling(task) == PARTIAL:
+            raise InputError(
+                "Partial pooling cannot discount old observations, as half_life needs. Leave one out."
+            )
+        super().check(task)
 
     def init(self, task: Task) -> Mind:
         """All arms start from the same draws of the prior, so that none is favoured by chance."""
-        backend, groups = self.backend_for(task), 1 if self.pool else task.arms
-        prior = backend.init(task.model)
+        mind, pooling = Mind(memory=self.priors(task), replan_at=_SHORTEST_EPISODE), self.pooling(task)
+        draws = self.sample({0: task.rng(0)}, task, mind, self.particles)
+        drawn = self._particles(task, draws, [EMPTY] * len(draws.initial), 0)
         particles, beliefs = jax.tree.map(
-            lambda part: np.repeat(part, task.arms, 0), self._drawn(task.rng(0), task, prior, [EMPTY], 0)
+            lambda part: np.broadcast_to(part, (task.arms, *part.shape[1:])), drawn
         )
-        weights = np.full((groups, self.particles), 1 / self.particles)
+        weights = np.full((1 if pooling is True else task.arms, self.particles), 1 / self.particles)
         decay = self.half_life and np.float64(0.5 ** (1 / self.half_life))
-        log_likelihood = None if decay is None else np.zeros_like(weights)
-        return Mind(
-            Plan(particles, self._outlook(task, particles, weights), np.float64(self.confidence), decay),
-            State(beliefs, weights, np.zeros(task.arms), np.zeros(2, np.int64), log_likelihood),
-            _SHORTEST_EPISODE,
-            (prior,) * groups,
+        tolerated = np.int64(_WORN_IN_A_POPULATION * task.arms if pooling == PARTIAL else 0)
+        outlook = self._outlook(
+            task, jax.tree.map(lambda part: part[: len(draws.initial)], particles), weights
+        )
+        return mind._replace(
+            plan=Plan(particles, outlook, np.float64(self.confidence), decay, tolerated),
+            state=State(
+                beliefs,
+                weights,
+                np.zeros(task.arms),
+                np.zeros(2, np.int64),
+                None if decay is None else 0 * weights,
+            ),
         )
 
     def replan(self, task: Task, mind: Mind, histories: Sequence[History], time: int) -> Mind:
         """Renew the particles that are worn, and plan again if the data has grown enough."""
-        mind = mind._replace(state=jax.tree.map(np.array, mind.state))
-        if worn := np.flatnonzero(are_worn(mind.state.weights)).tolist():
+        mind, growth = mind._replace(state=jax.tree.map(np.asarray, mind.state)), self.growth
+        worn = np.flatnonzero(are_worn(mind.state.weights)).tolist()
+        if self.pooling(task) == PARTIAL:
+            # The population learns from every arm, worn or not. Its fit is slow, so the episodes are longer.
+            worn, growth = [0] * (time >= mind.replan_at or len(worn) > mind.plan.tolerated), 3 * growth
+            mind = mind._replace(replan_at=0) if worn else mind
+        if worn:
             mind = self._renewed(task, mind, histories, time, worn)
         if time < mind.replan_at:
             return mind
         outlook = self._outlook(task, mind.plan.particles, mind.state.weights)
-        length = _SHORTEST_EPISODE + int(self.growth * mind.state.counts.sum() / task.pulls)
+        length = _SHORTEST_EPISODE + int(growth * min(mind.state.counts.sum() / task.pulls, time))
         return mind._replace(plan=mind.plan._replace(outlook=outlook), replan_at=time + length)
 
     def recall(self, task: Task, mind: Mind, histories: Sequence[History], time: int) -> Mind:
         """Let the particles rest if steps were only skipped, and otherwise filter every history again."""
         plan, state = mind.plan, jax.tree.map(np.asarray, mind.state)
-        (step, pulls), clock = state.clock, np.array([time, sum(history.size for history in histories)])
-        if step != _OUT_OF_STEP and pulls == clock[1]:
+        shown, pulled = np.array(
+            [(np.isfinite(each.outcomes).sum(), each.was_pulled.sum()) for each in histories]
+        ).T
+        (step, tally), clock = state.clock, np.array([time, shown.sum() + pulled.sum()])
+        if step != _OUT_OF_STEP and tally == clock[1]:
             beliefs = np.asarray(after_rests(plan.particles.arms.transition, state.beliefs, time - step))
             left = 1.0 if plan.decay is None else plan.decay ** (time - step)
-            counts, log_likelihood = (
-                left * state.counts,
-                jax.tree.map(lambda each: left * each, state.log_likelihood),
+            counts, log_likelihood = jax.tree.map(
+                lambda each: left * each, (state.counts, state.log_likelihood)
             )
         else:
-            groups = [histories] if self.pool else [[history] for history in histories]
-            filtered = [
-                self._filtered(plan.particles.draws(arm), each, time) for arm, each in enumerate(groups)
-            ]
-            beliefs = np.concatenate([each for each, _ in filtered]).mT
-            log_likelihood = np.stack([each for _, each in filtered])
-            counts = np.array([self._count(history, time) for history in histories])
+            arms = plan.particles.arms.pick(slice(len(state.weights)))
+            beliefs, log_likelihood = self._filtered(arms, histories, time)
+            counts = 1.0 * (pulled if task.model.action_dependent else shown)
+            if self.half_life:
+                counts = np.array([Fading.of(each, time, self.half_life).powers.sum() for each in histories])
         weights = state.weights
         if log_likelihood is not None:
             weights = normalised(log_likelihood - plan.particles.drawn_at[: len(weights)])
@@ -200,87 +187,69 @@ class BayesUCB(SamplingAgent):
     @in_float64
     def explain(self, mind: Mind) -> Score:
         """Why it chooses as it does."""
-        scores, expected, bonus = map(np.asarray, _explained(mind.plan, mind.state))
-        look_ahead = scores * mind.plan.outlook.unit - expected - bonus
+        total, expected, bonus = map(np.asarray, explained(mind.plan, mind.state))
+        look_ahead = total * mind.plan.outlook.unit - expected - bonus
         return Score(expected, look_ahead - look_ahead.min(), bonus)
+
+    def _weighs_a_bank(self, task: Task) -> bool:
+        return not self.half_life and super()._weighs_a_bank(task)
 
     def _renewed(
         self, task: Task, mind: Mind, histories: Sequence[History], time: int, worn: list[int]
     ) -> Mind:
-        """Update these posteriors and draw from them. The mind's state is changed in place."""
-        particles, state = jax.tree.map(np.array, mind.plan.particles), mind.state
-        rngs, seen = {group: task.rng(time, group) for group in worn}, self.evidence(histories)
-        evidence: dict[int, History | Fading] = {
-            group: Fading.of(seen[group], time, self.half_life) if self.half_life else seen[group]
-            for group in worn
-        }
-        mind = self.refit(rngs, task, mind, evidence)
-        for group, rng in rngs.items():
-            arms = slice(None) if self.pool else slice(group, group + 1)
-            fresh, state.beliefs[arms] = self._drawn(rng, task, mind.memory[group], histories[arms], time)
+        """Update these posteriors and draw from them."""
+        particles, state = jax.tree.map(np.array, (mind.plan.particles, mind.state))
+        for start in range(0, len(worn), _ARMS_AT_ONCE):
+            groups = worn[start : start + _ARMS_AT_ONCE]
+            rngs = {group: task.rng(time, group) for group in groups}
+            if self.half_life:
+                seen = self.evidence(histories)
+                mind = self.refit(
+                    rngs, task, mind, {each: Fading.of(seen[each], time, self.half_life) for each in groups}
+                )
+            else:
+                mind = self.learn(rngs, task, mind, histories)
+            arms: Any = slice(None) if self.pooling(task) else groups
+            own = histories if self.pooling(task) else [histories[arm] for arm in groups]
+            draws = self.sample(rngs, task, mind, self.particles)
+            fresh, state.beliefs[arms] = self._particles(task, draws, own, time)
             for old, new in zip(jax.tree.leaves(particles), jax.tree.leaves(fresh), strict=True):
                 old[arms] = new
-            state.weights[group] = 1 / self.particles
+            state.weights[arms] = 1 / self.particles
             if state.log_likelihood is not None:
-                state.log_likelihood[group] = fresh.drawn_at[0]
-        return mind._replace(plan=mind.plan._replace(particles=particles))
+                state.log_likelihood[arms] = fresh.drawn_at
+        return mind._replace(plan=mind.plan._replace(particles=particles), state=state)
 
-    def _drawn(
-        self, rng: np.random.Generator, task: Task, posterior: Any, histories: Sequence[History], time: int
+    def _particles(
+        self, task: Task, draws: Arm, histories: Sequence[History], time: int
     ) -> tuple[Particles, NDArray[np.float64]]:
-        """Particles and beliefs for the arms that share a posterior."""
-        draws = self.backend_for(task).sample(rng, posterior, self.particles)
-        pays = draws.mean_rewards(task.model.rewards)
-        draws, pays = draws.relabel(pays.argsort(-1)), np.sort(pays, -1)
-        beliefs, log_likelihood = self._filtered(draws, histories, time)
-        particles = Particles.of(draws, pays, beliefs.mean(0), log_likelihood)
-        return jax.tree.map(lambda part: part[None], particles), beliefs.mT
+        """Particles and their beliefs, from draws ``[arms, particles]`` or one row that the arms share."""
+        draws = draws.relabel(draws.mean_rewards(task.model.rewards).argsort(-1))
+        pays = pull_gains(draws, task.model.rewards, task.objective)
+        moves = draws.transition if task.rules.all_earn else (draws.transition + draws.after_pull) / 2
+        arms = draws.map(lambda part: np.moveaxis(part, 1, -1))
+        beliefs, log_likelihood = self._filtered(arms, histories, time)
+        long_run = (beliefs * long_run_mean(moves, pays).mT).sum(1)
+        shows = draws.mean_rewards(task.model.rewards).mT if task.rules.all_earn else None
+        return Particles(arms, pays.mT, long_run, log_likelihood, shows), beliefs
 
-    def _filtered(self, draws: Arm, histories: Sequence[History], time: int) -> tuple[NDArray, NDArray]:
-        """The draws' beliefs about each of these arms, and their log likelihood of all together."""
-        total, beliefs = np.zeros(self.particles), []
-        for history in histories:
-            rests = time - (history.times[-1] + 1 if history.size else 0)
-            found, belief = (0, draws.initial) if not time else filter_through(draws, history, int(rests))
-            # An agent goes on acting, even where a draw could not have shown the history.
-            beliefs.append(np.where(np.isfinite(np.reshape(found, (-1, 1))), belief, draws.initial))
-            total += found
+    def _filtered(self, arms: Arm, histories: Sequence[History], time: int) -> tuple[NDArray, NDArray]:
+        """Each arm's beliefs, and each row of particles' log likelihood of the histories that share it."""
+        if not time:
+            return arms.initial[np.arange(len(histories)) % len(arms.initial)], 0 * arms.initial[:, 0]
+        found, beliefs = filter_histories(arms, histories, time)
+        # An agent goes on acting, even where a draw could not have shown the history.
+        beliefs = np.where(np.isfinite(found[:, None]), beliefs, arms.initial)
         if self.half_life:
-            total = Fading.of(History.pool(histories), time, self.half_life).log_likelihood_of(draws)
-        return np.stack(beliefs), np.fmax(total, RULED_OUT)
-
-    def _count(self, history: History, time: int) -> float:
-        return Fading.of(history, time, self.half_life).powers.sum() if self.half_life else history.size * 1.0
+            fadings = [Fading.of(history, time, self.half_life) for history in self.evidence(histories)]
+            draws = (draws_first(arms.pick(row), self.particles) for row in range(len(fadings)))
+            found = np.stack(list(map(Fading.log_likelihood_of, fadings, draws)))
+        return beliefs, np.fmax(found.sum(0, keepdims=True) if self.pool is True else found, RULED_OUT)
 
     def _outlook(self, task: Task, particles: Particles, weights: NDArray[np.float64]) -> Outlook:
-        table, rewards = as_table(particles.mean_arms(weights), task.model.rewards)
-        policy, unit = self.oracle.plan(table, rewards, task.pulls), RewardScale.of(rewards).range or 1.0
-        return Outlook(policy, table.emission @ rewards, np.float64(unit))
-
-
-def _scores(plan: Plan, state: State, tie_break: Array) -> tuple[Array, Array, Array]:
-    """The policy's scores with the posterior's expected reward and bonus in place of the mean arms' reward.
-
-    Those two come with them.
-    """
-    weights, (policy, pays, unit), long_run = state.weights, plan.outlook, plan.particles.long_run
-    weighted = weights[:, None] * state.beliefs
-    beliefs, expected = weighted.sum(-1), (weighted * plan.particles.pays).sum((1, 2))
-    mean = (weights * long_run).sum(-1, keepdims=True)
-    variance = (weights * jnp.square(long_run - mean)).sum(-1)
-    # Lai's boundary: an arm's bonus grows as it falls behind an even share of the pulls.
-    counts = state.counts if len(weights) == len(beliefs) else state.counts.mean(keepdims=True)
-    level = 2 * jnp.log(jnp.maximum(counts.mean() / (counts + 1), 1))
-    bonus = plan.confidence * jnp.sqrt(variance * jnp.maximum(level - jnp.log1p(level), 0))
-    if plan.particles.arms.transition_when_pulled is not None:
-        # What a pull pays then depends on the pulls before it, so a well-known arm can be in a new situation.
-        now = (state.beliefs * plan.particles.pays).sum(1)
-        doubt = (weights * jnp.square(now - expected[:, None])).sum(-1)
-        bonus += plan.confidence * jnp.sqrt(doubt * jnp.log1p(counts.mean()))
-    extra = expected + bonus - (beliefs * pays).sum(-1)
-    return policy.scores(beliefs, tie_break + extra / unit), expected, bonus
-
-
-@jax.jit
-def _explained(plan: Plan, state: State) -> tuple[Array, Array, Array]:
-    return _scores(plan, state, jnp.zeros(len(state.counts)))
+        """One row of particles may stand for all arms."""
+        means = particles.mean_arms(weights[: len(particles.pays)])
+        table, rewards = as_table(means.pick(np.arange(task.arms) % len(particles.pays)), task.model.rewards)
+        policy = self.oracle.plan_under(task.rules, table, rewards, task.pulls)
+        pays, unit = pull_gains(table, rewards, task.objective), RewardScale.of(rewards).range or 1.0
+        return Outlook(policy, pays, np.float64(unit))

@@ -54,4 +54,4 @@ class BeliefAgent(Agent):
 
 def policy_for(planner: str | Planner, task: Task, arms: Arm) -> Policy:
     """The planner's policy for one set of stacked arms."""
-    return as_planner(planner).plan(*as_table(arms, task.model.rewards), task.pulls)
+    return as_planner(planner).plan_under(task.rules, *as_table(arms, task.model.rewards), task.pulls)

@@ -67,7 +67,7 @@ class Schedule(NamedTuple):
         """The pulls that fell in an exploration that is over at ``time``."""
         starts = self.start(np.arange(self.next_phase(time).episode))
         kept = _ranges(history.times.searchsorted(starts), history.times.searchsorted(starts + self.explore))
-        return History(history.times[kept], history.outcomes[kept])
+        return History(history.times[kept], history.outcomes[kept], starts=history.starts)
 
     def foreseen(self, task: Task, horizon: int) -> list[History]:
         """The times of every exploring pull that will be learnt from, for each arm, with outcomes of 0."""

@@ -19,9 +19,21 @@ AGENTS = {
     "rucb": "tseetc.baselines.rucb:RUCB",
     "q-learning": "tseetc.baselines.q_learning:QLearning",
     "seeu": "tseetc.baselines.seeu:SEEU",
+    "no-calls": "tseetc.baselines.outreach:NoCalls",
+    "round-robin": "tseetc.baselines.outreach:RoundRobin",
+    "whittle-draw": "tseetc.baselines.outreach:WhittleDraw",
     "oracle": "tseetc.agents.oracle:Oracle",
     "random": "tseetc.baselines.random:Random",
 }
+
+OUTREACH_BASELINES = "no-calls", "round-robin", "whittle-draw"
+
+
+def usual_agents(objective: str) -> list[str]:
+    """Those that an experiment compares by default. Most baselines know only what pulled arms pay."""
+    if objective == "all":
+        return ["bayes-ucb", *OUTREACH_BASELINES, "oracle", "random"]
+    return [name for name in AGENTS if name not in OUTREACH_BASELINES]
 
 
 def as_agent(agent: Any, pool: bool | str = False) -> Agent:

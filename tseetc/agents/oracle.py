@@ -32,3 +32,4 @@ class Oracle(BeliefAgent):
     def check(self, task: Task) -> None:
         if self.policy is None and task.truth is not None:
             as_planner(self.planner).suited_to(task.arms, task.truth.initial.shape[-1], task.pulls)
+            as_planner(self.planner).check_rules(task.rules)

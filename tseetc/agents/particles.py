@@ -13,14 +13,12 @@ from jaxtyping import Array, Float, Real
 from numpy.typing import NDArray
 
 from tseetc.model.arm import AnyArray, Arm
-from tseetc.model.beliefs import filter_step, rest, was_pulled
+from tseetc.model.beliefs import filter_step, rest, was_pulled, was_shown, weigh
 from tseetc.model.emission import log_likelihoods
-from tseetc.model.filtering import draws_first, to_last_axis
 
 WORN_BELOW = 0.25
 """The effective share of particles at which they are renewed. A half costs more time, for no less regret."""
 
-_DISCOUNT = 0.999  # Short of 1, so that every chain has a long run.
 _TINY = 1e-300
 
 
@@ -28,26 +26,17 @@ class Particles(NamedTuple):
     """What is fixed between renewals. Each particle's states ascend in mean reward.
 
     Attributes:
-        pays: The mean reward of each state.
-        long_run: The mean reward over the steps to come.
+        pays: What a pull gains in each state.
+        long_run: What a pull gains on average over the steps to come.
         drawn_at: The log likelihood of the data that they were drawn for.
+        shows: Where all arms earn, the mean reward of each state. Otherwise that is ``pays``, and this is None.
     """
 
     arms: Arm
     pays: AnyArray
     long_run: AnyArray
     drawn_at: AnyArray
-
-    @staticmethod
-    def of(draws: Arm, pays: NDArray, beliefs: NDArray, log_likelihood: NDArray) -> "Particles":
-        """One arm's, from draws along the first axis."""
-        leaving = np.eye(pays.shape[-1]) - _DISCOUNT * (draws.transition + draws.after_pull) / 2
-        worth = (1 - _DISCOUNT) * np.linalg.solve(leaving, pays[..., None])[..., 0]
-        return Particles(to_last_axis(draws), pays.T, np.vecdot(beliefs, worth), log_likelihood)
-
-    def draws(self, arm: int) -> Arm:
-        """One arm's particles, along the first axis."""
-        return draws_first(self.arms.pick(arm), self.pays.shape[-1])
+    shows: AnyArray | None
 
     def mean_arms(self, weights: NDArray[np.float64]) -> Arm:
         """The posterior mean of each arm.
@@ -71,16 +60,29 @@ def advance(
     """The beliefs a step later, and how likely each particle found its arm's outcome, up to a factor."""
 
     def of_arm(arm: Arm, belief: Array, outcome: Array) -> tuple[Array, Array]:
-        if arm.is_finite:
-            likelihoods = arm.emission[:, outcome]
-        else:
-            logs = jax.vmap(lambda each: log_likelihoods(each, outcome[None])[0], -1, -1)(arm.emission)
-            likelihoods = jnp.exp(logs - logs.max())
-        pulled = was_pulled(outcome)
-        moved = jax.vmap(filter_step, (-1, -1, -1, None), -1)(arm, belief, likelihoods, pulled)
-        return moved, jnp.where(pulled, sum(belief * likelihoods) + _TINY, 1)
+        likelihoods, chances = _likelihoods(arm, belief, outcome)
+        moved = jax.vmap(filter_step, (-1, -1, -1, None), -1)(arm, belief, likelihoods, was_pulled(outcome))
+        return moved, chances
 
     return jax.vmap(of_arm)(arms, beliefs, outcomes)
+
+
+def look(arms: Arm, beliefs: Array, outcomes: Real[Array, " arms"]) -> tuple[Array, Array]:
+    """The same where arms are only seen, and no time passes."""
+    likelihoods, chances = jax.vmap(_likelihoods)(arms, beliefs, outcomes)
+    return weigh(beliefs.mT, likelihoods.mT).mT, chances
+
+
+def _likelihoods(arm: Arm, belief: Array, outcome: Array) -> tuple[Array, Array]:
+    """Of each state under each particle, and of each particle. One factor keeps them all in range."""
+    is_shown = was_shown(outcome)
+    if arm.is_finite:
+        likelihoods = jnp.where(is_shown, arm.emission[:, outcome], 1)
+    else:
+        shown = jnp.where(is_shown, outcome, np.nan)[None]
+        logs = jax.vmap(lambda each: log_likelihoods(each, shown)[0], -1, -1)(arm.emission)
+        likelihoods = jnp.exp(logs - logs.max())
+    return likelihoods, jnp.where(is_shown, sum(belief * likelihoods) + _TINY, 1)
 
 
 @jax.jit

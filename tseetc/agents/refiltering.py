@@ -4,7 +4,6 @@ Filter the latest pulls from every state at once. If all the beliefs end alike, 
 """
 
 from collections.abc import Sequence
-from contextlib import suppress
 
 import jax
 import jax.numpy as jnp
@@ -13,10 +12,10 @@ from jaxtyping import Array, Bool, Float, Int
 from numpy.typing import NDArray
 
 from tseetc.compiling import in_float64, single_kernel
-from tseetc.errors import InputError
 from tseetc.model.arm import Arm
+from tseetc.model.batches import filter_histories
 from tseetc.model.beliefs import likelihood, move, rest, weigh
-from tseetc.model.filtering import belief_at, needs_logs
+from tseetc.model.filtering import needs_logs
 from tseetc.model.history import History
 
 _WINDOW = 256
@@ -33,7 +32,9 @@ def refiltered_beliefs(arms: Arm, histories: Sequence[History], time: int) -> ND
         np.full((len(sizes), room + 1), time),
         np.zeros((len(sizes), room), int if arms.is_finite else float),
     )
-    is_simple = [history.pulled is None and history.outcomes.dtype <= outcomes.dtype for history in histories]
+    is_simple = [
+        each.pulled is each.starts is None and each.outcomes.dtype <= outcomes.dtype for each in histories
+    ]
     sizes *= is_simple
     for arm in np.flatnonzero(sizes).tolist():
         history = histories[arm]
@@ -44,11 +45,11 @@ def refiltered_beliefs(arms: Arm, histories: Sequence[History], time: int) -> ND
         np.array, _filter_windows(arms, times, outcomes, np.minimum(sizes, room), sizes <= room)
     )
     is_unusual = ((np.diff(times) == 0) & (times[:, 1:] < time)).any(1) | np.logical_not(is_simple)
-    for arm in np.flatnonzero((spread > _ROUNDING) | is_unusual | needs_logs(arms)).tolist():
-        with suppress(
-            InputError
-        ):  # An agent goes on acting, even if its arm could not have shown the history.
-            beliefs[arm] = belief_at(arms.pick(arm), histories[arm], time)
+    if len(again := np.flatnonzero((spread > _ROUNDING) | is_unusual | needs_logs(arms))):
+        some = arms.pick((again, ..., None))
+        found, whole = filter_histories(some, [histories[arm] for arm in again.tolist()], time)
+        # An agent goes on acting, even if its arm could not have shown the history.
+        beliefs[again] = np.where(np.isfinite(found), whole[..., 0], beliefs[again])
     return beliefs
 
 

@@ -52,10 +52,10 @@ class Thompson(SamplingAgent, BeliefAgent):
         super().__post_init__()
 
     def replan(self, task: Task, mind: Mind, histories: Sequence[History], time: int) -> Mind:
-        """Begin an episode, unless this is a look, at the time set, at one that is not over."""
-        pulled = np.array([history.size for history in histories])
+        """Start a new episode if the current one is over, or if called outside the schedule."""
+        pulled = np.array([history.was_pulled.sum() for history in histories])
         if time != mind.replan_at or mind.plan.schedule.is_over(time, pulled):
-            rngs = self.generators(task, time)
+            rngs = self.generators(task, time, mind)
             mind = self.learn(rngs, task, mind, histories)
             arms = self.draw(rngs, task, mind)
             plan = Plan(arms, policy_for(self.oracle, task, arms), self._episode(task, pulled, time))
@@ -65,6 +65,6 @@ class Thompson(SamplingAgent, BeliefAgent):
     def _episode(self, task: Task, pulled: NDArray[np.int64], time: int) -> Episode:
         length = _SHORTEST_EPISODE + int(self.growth * pulled.sum() / task.pulls)
         more = _SHORTEST_EPISODE + (_ARM_GROWTH * self.growth * pulled).astype(np.int64)
-        if self.pool:
+        if self.pooling(task):
             more[:] = length
         return Episode(np.array(time), np.array(time + length), pulled + more)

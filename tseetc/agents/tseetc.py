@@ -52,7 +52,7 @@ class TSEETC(SamplingAgent, BeliefAgent):
 
     def replan(self, task: Task, mind: Mind, histories: Sequence[History], time: int) -> Mind:
         """End an exploration phase."""
-        rngs = self.generators(task, time)
+        rngs = self.generators(task, time, mind)
         mind = self.learn(rngs, task, mind, self._explored(task, histories, time))  # Lines 11 to 13
         arms = self.draw(rngs, task, mind)  # Line 14
         beliefs = refiltered_beliefs(arms, histories, time)  # Lines 15 to 17

@@ -6,10 +6,11 @@ from typer import Option
 
 from tseetc.cli.log_options import LogOptions, LogPath
 from tseetc.cli.options import (
+    FeatureFile,
     Json,
     Minimize,
     ModelOptions,
-    Pool,
+    PoolOptions,
     Seed,
     command,
     describe_reading,
@@ -20,12 +21,15 @@ from tseetc.cli.output import console, print_json, print_table
 if TYPE_CHECKING:
     from tseetc.online.backtest import Advantage, ForecastScores, Replay
 
+_MOST_ARMS = 15
+
 
 @command
 def backtest(
     path: LogPath,
     reading: LogOptions,
     modelling: ModelOptions,
+    pooling: PoolOptions,
     agent: Annotated[
         list[str] | None,
         Option(help="An agent to replay; repeat it.", show_default="bayes-ucb, sw-ucb, random"),
@@ -34,7 +38,7 @@ def backtest(
     runs: Annotated[int, Option(min=1, help="Replays of each agent, with other random numbers.")] = 10,
     forecasts: Annotated[bool, Option("--forecasts", help="Score forecasts even on a complete log.")] = False,
     backend: Annotated[str | None, Option(help="The posterior behind forecasts.", show_default="smc")] = None,
-    pool: Pool = False,
+    features: FeatureFile = None,
     minimize: Minimize = False,
     seed: Seed = 0,
     json: Json = False,
@@ -52,19 +56,18 @@ def backtest(
     model = modelling.build()
     histories(log, model_for(log, model))  # refuses an undeclared reward before JAX is loaded
 
-    from tseetc.online.backtest import DEFAULT_BACKEND, Replay
+    from tseetc.online.backtest import Replay
     from tseetc.online.backtest import backtest as run_backtest
 
     settings: dict[str, Any] = {
         "pulls": pulls,
         "runs": runs,
         "forecasts": forecasts,
-        "pool": pool,
+        "pool": pooling.kind,
+        "features": reading.features(features),
         "minimize": minimize,
     }
-    result = run_backtest(
-        log, model, agent or None, backend=backend or DEFAULT_BACKEND, seed=seed, **settings
-    )
+    result = run_backtest(log, model, agent or None, backend=backend, seed=seed, **settings)
     if json:
         mode = "replay" if isinstance(result, Replay) else "forecasts"
         print_json({"mode": mode, **reading_json(log, model), "agents": {}, **_named(vars(result))})
@@ -105,13 +108,15 @@ def _print_forecasts(scores: "ForecastScores") -> None:
             f"{score.log_score:.3f} / {score.memoryless_log_score:.3f}",
             *_compared(score.advantage),
         )
-        for name, score in [*scores.arms.items(), ("all arms", scores.overall)]
+        for name, score in [*list(scores.arms.items())[:_MOST_ARMS], ("all arms", scores.overall)]
     ]
     print_table(
         ["Arm", "Pulls", "Model / no memory", "Difference", "Verdict"],
         rows,
         "One-step forecasts from the past alone: mean log probability of what happened",
     )
+    if len(scores.arms) > _MOST_ARMS:
+        console.print(f"{len(scores.arms) - _MOST_ARMS:,} more arms are in --json.")
     console.print(
         f"Intervals are 95%. The expected reward is off by {scores.overall.rmse:.4g} (root mean square), "
         f"against {scores.overall.memoryless_rmse:.4g} without memory."

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Exit, Option
 
 from tseetc.cli.checks import check_figure_name, print_check
-from tseetc.cli.options import Json, ModelOptions, Pool, Seed, command
+from tseetc.cli.options import Json, ModelOptions, PoolOptions, Seed, command
 from tseetc.cli.output import messages, print_json
 from tseetc.io.kinds import FIGURE
 from tseetc.io.outputs import check_outputs
@@ -16,13 +16,15 @@ from tseetc.validation.limits import DEFAULT_DATASETS, check_calibration_size
 @command
 def calibrate(
     modelling: ModelOptions,
-    backend: Annotated[str, Option(help="auto, exact, smc, nuts, gibbs, slides or FILE.py:Class.")] = "auto",
+    pooling: PoolOptions,
+    backend: Annotated[
+        str, Option(help="auto, exact, smc, importance, nuts, gibbs, slides or FILE.py:Class.")
+    ] = "auto",
     datasets: Annotated[int, Option(help="How many simulated data sets to fit.")] = DEFAULT_DATASETS,
     steps: Annotated[
         int | None, Option(help="The steps that each spans.", show_default="75, or fewer if exact needs it")
     ] = None,
     updates: Annotated[int, Option(help="Give the backend each history in this many growing parts.")] = 1,
-    pool: Pool = False,
     seed: Seed = 0,
     plot: Annotated[Path | None, Option(help="Save the ranks' ECDFs, as .png, .pdf or .svg.")] = None,
     as_json: Json = False,
@@ -39,7 +41,7 @@ def calibrate(
     from tseetc.validation import calibration
 
     check = calibration.calibrate(
-        backend, model, datasets=datasets, steps=steps, updates=updates, pool=pool, seed=seed
+        backend, model, datasets=datasets, steps=steps, updates=updates, pool=pooling.kind, seed=seed
     )
     if as_json:
         print_json(check.to_dict())

@@ -49,7 +49,12 @@ class ModelChecks:
             from tseetc.validation.state_count import compare_states
 
             checks["Number of states"] = compare_states(
-                log, fit.model, list(map(int, counts)), backend, seed, fit.pooled
+                log,
+                fit.model,
+                list(map(int, counts)),
+                backend,
+                seed,
+                "partial" if fit.population else fit.pooled,
             )
         return checks
 

@@ -9,6 +9,7 @@ from typer import Argument, Option
 from tseetc.cli.options import split_names, split_numbers
 
 if TYPE_CHECKING:
+    from tseetc.io.features import Features
     from tseetc.io.log import Log
 
 LogPath = Annotated[
@@ -28,6 +29,12 @@ class LogOptions:
     time: Annotated[str | None, _log_option("The column of times.", show_default="time")] = None
     arm: Annotated[str | None, _log_option("The column of arm names.", show_default="arm")] = None
     reward: Annotated[str | None, _log_option("The column of rewards.", show_default="reward")] = None
+    action: Annotated[str | None, _log_option("A column with 1 for a pull, and 0 for an arm only seen.")] = (
+        None
+    )
+    start: Annotated[
+        str | None, _log_option("first: each arm starts at its own first row.", show_default="log")
+    ] = None
     wide: Annotated[bool, _log_option("The file has one column an arm.", "--wide")] = False
     step: Annotated[str | None, _log_option("The length of a step, such as 100ms, 1d or 5.")] = None
     bins: Annotated[str | None, _log_option("Edges, such as 0,5, that sort measurements into bins.")] = None
@@ -37,6 +44,16 @@ class LogOptions:
     time_format: Annotated[str | None, _log_option("How dates are spelled, such as %d/%m/%Y.")] = None
     decimal: Annotated[str | None, _log_option("The decimal mark, where the file leaves it open.")] = None
     encoding: Annotated[str | None, _log_option("The text encoding, such as cp1252.")] = None
+
+    def features(self, path: Path | None) -> "Features | None":
+        """Its column of names is called as in the log."""
+        from tseetc.io.features import read_features
+
+        return (
+            None
+            if path is None
+            else read_features(path, arm=self.arm or "arm", decimal=self.decimal, encoding=self.encoding)
+        )
 
     def read(self, path: Path) -> "Log":
         from tseetc.io.reading import read_log

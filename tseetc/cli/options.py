@@ -4,6 +4,7 @@ import inspect
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, is_dataclass, replace
 from functools import wraps
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
@@ -30,6 +31,36 @@ Pool = Annotated[
 
 def _model_option(help: str, *names: str, **settings: Any) -> Any:
     return Option(*names, help=help, rich_help_panel="Model", **settings)
+
+
+@dataclass(frozen=True)
+class PoolOptions:
+    """How much the arms learn from each other."""
+
+    pool: Pool = False
+    partial_pool: Annotated[
+        bool, _model_option("The arms come from one population, which is learned too.", "--partial-pool")
+    ] = False
+
+    @property
+    def kind(self) -> bool | str:
+        if self.pool and self.partial_pool:
+            raise InputError("Give --pool, for arms that are all alike, or --partial-pool, but not both.")
+        return "partial" if self.partial_pool else self.pool
+
+
+FeatureFile = Annotated[
+    Path | None,
+    _model_option("A table with a row an arm, which moves the population's mean.", metavar="FILE"),
+]
+
+
+def describe_objective(objective: str, is_given: bool, action_dependent: bool) -> str:
+    """Whose rewards count. It is said wherever pulls change the arms, since then the choice matters."""
+    if objective == "all":
+        return "Objective: all. Every arm's reward counts, pulled or not."
+    advice = "" if is_given else " If resting arms earn too, as in outreach, give --objective all."
+    return f"Objective: pulled. Only what the pulled arms pay counts.{advice}" * action_dependent
 
 
 @dataclass(frozen=True)
@@ -60,7 +91,10 @@ class ModelOptions:
     min_sd: Annotated[float | None, _model_option("The least standard deviation of a state.")] = None
     model: Annotated[
         str | None,
-        _model_option("Your own NumPyro function, which returns an Arm.", metavar="FILE.py:FUNCTION"),
+        _model_option(
+            "Your own NumPyro function: of one arm, or of a population if it takes arms and features.",
+            metavar="FILE.py:FUNCTION",
+        ),
     ] = None
 
     def build(self, default: "Model | None" = None) -> "Model":
@@ -77,7 +111,14 @@ class ModelOptions:
                 raise InputError(
                     f"--model states the whole model, so --{name.replace('_', '-')} cannot go with it."
                 )
-            return Model.from_numpyro(load_function(spec, "model"), rewards)
+            function = load_function(spec, "model")
+            needed = [
+                each
+                for each in inspect.signature(function).parameters.values()
+                if each.default is each.empty and each.kind == each.POSITIONAL_OR_KEYWORD
+            ]
+            is_of_many = len(needed) == 2 or "features" in inspect.signature(function).parameters
+            return (Model.from_population if is_of_many else Model.from_numpyro)(function, rewards)
         if self.emission and self.emission.strip().lower() != default.emission:
             default = Model(default.states, epsilon=default.epsilon, emission=self.emission)
         if (concentration := given.pop("concentration", None)) is not None:

@@ -4,11 +4,14 @@ import json
 import math
 import sys
 from collections.abc import Iterable, Mapping, Sequence
+from datetime import date
 from typing import Any
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
+
+_WIDEST_NAME = 24
 
 # Only a terminal has an edge to wrap at.
 console = Console(markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else 400)
@@ -22,19 +25,33 @@ def print_json(value: Any) -> None:
 
 def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]], title: str | None = None) -> None:
     """Print a table whose first column holds names and whose others hold figures."""
-    table = Table(title=title, title_justify="left", title_style="bold", box=box.SIMPLE_HEAD, pad_edge=False)
+    table = Table(
+        title=title and shortened(title, 100),
+        title_justify="left",
+        title_style="bold",
+        box=box.SIMPLE_HEAD,
+        pad_edge=False,
+    )
     for index, column in enumerate(columns):
         table.add_column(column, justify="right" if index else "left", overflow="fold", no_wrap=not index)
     for row in rows:
-        table.add_row(*map(str, row))
+        name, *figures = map(str, row)
+        table.add_row(shortened(name, _WIDEST_NAME + 16), *figures)
     with console.capture() as captured:
         console.print(table)
     print(*(line.rstrip() for line in captured.get().splitlines()), sep="\n")
 
 
+def shortened(name: str, width: int = _WIDEST_NAME) -> str:
+    """A long name without its middle, so that it leaves room for the figures."""
+    return name if len(name) <= width else f"{name[: width - 11]}...{name[-8:]}"
+
+
 def _plain(value: Any) -> Any:
     if hasattr(value, "tolist"):
         value = value.tolist()
+    if isinstance(value, date):
+        return value.isoformat()
     if isinstance(value, Mapping):
         return {key: _plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):

@@ -25,6 +25,10 @@ from tseetc.io.outputs import check_outputs
 def plot(
     path: Annotated[Path, Argument(metavar="RESULTS", help="A .nc file, or a folder for its latest one.")],
     agent: Annotated[list[str] | None, Option(help="Draw only this agent. Repeat it for several.")] = None,
+    label: Annotated[
+        list[str] | None,
+        Option(metavar="AGENT=TEXT", help="What the legend calls an agent. Repeat it for several."),
+    ] = None,
     output: Annotated[
         Path | None, Option("--output", "-o", help="One figure with both panels, such as regret.pdf.")
     ] = None,
@@ -42,13 +46,14 @@ def plot(
     results = Results.load(source)
     if csv and csv.suffix.lower() != ".csv":
         raise InputError(f"--csv {csv}: the table's name must end in .csv.")
+    labels = dict(_split_label(each, results.agents) for each in label or ())
     check_figure_name(output)
     figures = [output] if output else figure_paths(source, figure_format, results.swept)
     check_outputs(*((figure, FIGURE) for figure in figures), (csv, TABLE), inputs=[source])
     if output:
-        save_figure(regret_figure(results, agent), output)
+        save_figure(regret_figure(results, agent, labels), output)
     else:
-        save_figures(results, source, figure_format, agent)
+        save_figures(results, source, figure_format, agent, labels)
     if csv:
         results.to_csv(csv)
     if json:
@@ -56,3 +61,11 @@ def plot(
     else:
         print_results(results)
     announce([*figures, csv] if csv else figures)
+
+
+def _split_label(text: str, agents: tuple[str, ...]) -> tuple[str, str]:
+    """An agent's name may hold = signs of its own."""
+    for agent in sorted(agents, key=len, reverse=True):
+        if text.startswith(f"{agent}="):
+            return agent, text.removeprefix(f"{agent}=")
+    raise InputError(f"--label takes AGENT=TEXT, not {text!r}. The agents: {', '.join(agents)}.")

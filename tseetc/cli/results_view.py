@@ -31,6 +31,7 @@ def results_json(results: "Results", figures: Sequence[Path]) -> dict[str, Any]:
         "horizons": results.settings["horizons"],
         "runs": results.runs,
         "seed": results.settings["seed"],
+        "objective": results.settings["problem"].get("objective", "pulled"),
         "measure": results.measure,
         "bayesian": results.settings["bayesian"],
         "against_bound": results.settings["against_bound"],
@@ -64,7 +65,11 @@ def print_results(results: "Results") -> None:
 
 
 def save_figures(
-    results: "Results", beside: Path, suffix: str, agents: Sequence[str] | None = None
+    results: "Results",
+    beside: Path,
+    suffix: str,
+    agents: Sequence[str] | None = None,
+    labels: dict[str, str] | None = None,
 ) -> list[Path]:
     """Save the slides' two figures, or a sweep's one, named after the results file."""
     from tseetc.plots.regret import plot_regret
@@ -72,7 +77,7 @@ def save_figures(
 
     paths = figure_paths(beside, suffix, results.swept)
     for path, log in zip(paths, [True] if results.swept else [False, True], strict=True):
-        save_figure(plot_regret(results, log=log, agents=agents).figure, path)  # type: ignore[arg-type]
+        save_figure(plot_regret(results, log=log, agents=agents, labels=labels).figure, path)  # type: ignore[arg-type]
     return paths
 
 

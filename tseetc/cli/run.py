@@ -8,8 +8,18 @@ from typing import Annotated, Any
 
 from typer import Exit, Option
 
-from tseetc.cli.options import Json, Minimize, ModelOptions, Pool, Seed, command, split_numbers
-from tseetc.cli.output import messages, print_json
+from tseetc.cli.options import (
+    Json,
+    Minimize,
+    ModelOptions,
+    Objective,
+    PoolOptions,
+    Seed,
+    command,
+    describe_objective,
+    split_numbers,
+)
+from tseetc.cli.output import console, messages, print_json
 from tseetc.cli.results_view import (
     FigureFormat,
     Format,
@@ -23,13 +33,12 @@ from tseetc.errors import InputError
 from tseetc.io.kinds import FIGURE
 from tseetc.io.outputs import check_outputs
 
-_DEFAULT_HORIZON = 50_000
 _INTERRUPTED = 130
 
 _AGENT_HELP = (
     "A name with any settings, such as tseetc:explore=20, or your own as FILE.py:Class. Repeat it to compare "
     "several. The names: bayes-ucb, thompson, tseetc, beta-ts, discounted-ts, stay, epsilon-greedy, "
-    "sw-ucb, rucb, q-learning, seeu, oracle, random."
+    "sw-ucb, rucb, q-learning, seeu, no-calls, round-robin, whittle-draw, oracle, random."
 )
 
 
@@ -40,14 +49,19 @@ def _work_option(help: str, *names: str, **settings: Any) -> Any:
 @command
 def run(
     modelling: ModelOptions,
-    problem: Annotated[str, Option(help="A TOML file, or paper, bayes, fatigue or channels.")] = "paper",
+    pooling: PoolOptions,
+    problem: Annotated[
+        str, Option(help="A TOML file, or paper, bayes, fatigue, channels or outreach.")
+    ] = "paper",
     agent: Annotated[list[str] | None, Option(help=_AGENT_HELP, show_default="all")] = None,
-    horizon: Annotated[int | None, Option(help="Steps in a run.", show_default=str(_DEFAULT_HORIZON))] = None,
+    horizon: Annotated[
+        int | None, Option(help="Steps in a run.", show_default="50000, or the problem's")
+    ] = None,
     horizons: Annotated[str | None, Option(help="Sweep these, such as 2000,20000, for an exponent.")] = None,
     runs: Annotated[int, Option(help="Independent runs of each agent.")] = 100,
     pulls: Annotated[int | None, Option(help="Arms pulled a step.", show_default="the problem's")] = None,
     seed: Seed = 0,
-    pool: Pool = False,
+    objective: Objective = None,
     minimize: Minimize = False,
     workers: Annotated[int | None, _work_option("Processes to use.", show_default="every core")] = None,
     scheduler: Annotated[str | None, _work_option("Use a Dask cluster.", metavar="ADDRESS")] = None,
@@ -70,12 +84,12 @@ def run(
     from tseetc.simulation import experiment
 
     if horizons is None:
-        conduct = partial(experiment.run, horizon=_DEFAULT_HORIZON if horizon is None else horizon)
+        conduct = partial(experiment.run, horizon=horizon)
     elif horizon is None:
         conduct = partial(experiment.sweep, horizons=_whole_numbers(horizons))
     else:
         raise InputError("Give --horizon for one experiment or --horizons for a sweep, not both.")
-    loaded = load_problem(problem, pulls)
+    loaded = load_problem(problem, pulls, objective)
     if plots and output.suffix.lower() == ".nc" and output.expanduser().parent.is_dir():
         check_outputs(*((path, FIGURE) for path in figure_paths(output, figure_format, horizons is not None)))
     try:
@@ -87,7 +101,8 @@ def run(
                 seed=seed,
                 pulls=pulls,
                 model=modelling.build(loaded.model),
-                pool=pool,
+                objective=objective,
+                pool=pooling.kind,
                 minimize=minimize,
                 workers=workers,
                 scheduler=scheduler,
@@ -102,6 +117,10 @@ def run(
         )
         raise Exit(_INTERRUPTED) from None
     if not json:
+        if heading := describe_objective(
+            loaded.objective, objective is not None, loaded.action_dependent or modelling.action_dependent
+        ):
+            console.print(heading, soft_wrap=True)
         print_results(results)
     figures = save_figures(results, results.path, figure_format) if plots and results.path else []
     if json:

@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from tseetc import naming
 from tseetc.cli.checks import check_figure_name
-from tseetc.cli.options import Json, Minimize, Seed
+from tseetc.cli.options import Json, Minimize, Objective, Seed, describe_objective
 from tseetc.cli.output import console, print_json, print_table
 from tseetc.errors import require_number
 from tseetc.io.kinds import FIGURE
@@ -22,13 +22,15 @@ if TYPE_CHECKING:
 
 def solve(
     problem: Annotated[
-        str, Argument(metavar="PROBLEM", help="A TOML file, or paper, fatigue or channels:arms=100.")
+        str,
+        Argument(metavar="PROBLEM", help="A TOML file, or paper, fatigue, outreach or channels:arms=100."),
     ],
     planner: Annotated[str, Option(help=f"{', '.join(PLANNERS)}, or FILE.py:Class.")] = "auto",
     pulls: Annotated[int | None, Option(min=1, help="Arms to pull at each step.", show_default="1")] = None,
     tolerance: Annotated[float, Option(help="The gap to aim at, as a share of the reward range.")] = 1e-4,
     steps: Annotated[int | None, Option(min=10, help="The length of each of ten simulated runs.")] = None,
     plot: Annotated[Path | None, Option(help="Save the policy's regions or the index curves here.")] = None,
+    objective: Objective = None,
     minimize: Minimize = False,
     seed: Seed = 0,
     json: Json = False,
@@ -38,7 +40,7 @@ def solve(
 
     naming.check_name(planner, PLANNERS, "planner")
     require_number("--tolerance", tolerance, least=1e-9, most=1)
-    fixed = load_fixed_problem(problem, pulls)
+    fixed = load_fixed_problem(problem, pulls, objective)
     check_figure_name(plot)
     check_outputs((plot, FIGURE), inputs=[problem])
     from tseetc.simulation.solve import solve as solve_problem
@@ -47,6 +49,8 @@ def solve(
     if json:
         print_json(_figures(solved))
     else:
+        if heading := describe_objective(fixed.objective, objective is not None, fixed.action_dependent):
+            console.print(heading, soft_wrap=True)
         _print(solved)
     if plot:
         from tseetc.plots.planning import policy_figure
@@ -62,6 +66,7 @@ def _figures(solved: "SolvedProblem") -> dict[str, Any]:
         "problem": solved.problem.name,
         "arms": solved.problem.arm_count,
         "pulls": solved.problem.pulls,
+        "objective": solved.problem.objective,
         "planner": solved.planner,
         "gain_lower": solved.gain_lower,
         "gain_upper": solved.gain_upper,

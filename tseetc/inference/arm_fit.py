@@ -1,6 +1,6 @@
 """One arm's posterior, and what can be read from it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -14,9 +14,11 @@ from tseetc.inference.diagnostics import Diagnostics
 from tseetc.inference.moves import common_gap
 from tseetc.inference.parameters import Parameters, prior_variances
 from tseetc.io.log import listing
-from tseetc.model.arm import Arm
-from tseetc.model.filtering import belief_at, filter_through, smooth_states
+from tseetc.model.arm import Arm, stack_arms
+from tseetc.model.batches import filter_histories
+from tseetc.model.filtering import belief_at, filter_through, smooth_states, to_last_axis
 from tseetc.model.history import History
+from tseetc.model.objective import pull_gains
 from tseetc.model.settings import Model
 
 INTERVAL = 0.9
@@ -37,9 +39,10 @@ class Credible(NamedTuple):
     @staticmethod
     def of(values: NDArray, median: bool = False) -> "Credible":
         """From values shaped ``[group, draw, ...]``, centred on their mean or their median."""
-        quantiles = np.quantile(
-            values, [(1 - INTERVAL) / 2, 0.5, (1 + INTERVAL) / 2], axis=(0, 1), method="nearest"
-        )
+        ranked = np.sort(values.reshape(-1, *values.shape[2:]), 0)
+        quantiles = ranked[
+            [round(share / 2 * (len(ranked) - 1)) for share in (1 - INTERVAL, 1, 1 + INTERVAL)]
+        ]
         return Credible(quantiles[1] if median else values.mean((0, 1)), quantiles[0], quantiles[2])
 
 
@@ -67,6 +70,7 @@ class ArmFit:
     backend: str
     parameters: Parameters = field(repr=False)
     exact_forecast: NDArray[np.float64] | None = field(repr=False, default=None)
+    known_beliefs: NDArray[np.float64] | None = field(repr=False, default=None)
 
     @property
     def model(self) -> Model:
@@ -115,12 +119,18 @@ class ArmFit:
         """Under each draw, the distribution of the state now."""
         if not self.parameters.is_sound:
             return np.full(self.draws.initial.shape, np.nan)
+        if self.known_beliefs is not None:
+            return self.known_beliefs
         return belief_at(self.draws, self.history, self.time)
 
-    @property
+    @cached_property
     def expected_rewards(self) -> NDArray[np.float64]:
         """Under each draw, the mean reward of a pull now."""
-        return np.vecdot(self.beliefs, self.draws.mean_rewards(self.model.rewards))
+        return self.gains("pulled")
+
+    def gains(self, objective: str) -> NDArray[np.float64]:
+        """Under each draw, what a pull now adds to the objective, ``pulled`` or ``all``."""
+        return np.einsum("...s,...s", self.beliefs, pull_gains(self.draws, self.model.rewards, objective))
 
     @property
     def expected_reward(self) -> float:
@@ -201,7 +211,7 @@ class ArmFit:
                 f"The states switched labels between draws. The arm is aligned, but {listing(stranded)} are "
                 "as drawn, and may mix the states. A site in a plate named 'states' follows the arm."
             )
-        if self.raw.copies > _REPEATED_ABOVE:
+        if np.ndim(self.raw.copies) == 0 and self.raw.copies > _REPEATED_ABOVE:
             notes.append(
                 f"The backend repeats its draws, which are worth at most {self.min_ess or 0:,.0f} "
                 "independent ones. If they come from a chain, write its draws method, so that they are "
@@ -219,4 +229,16 @@ class ArmFit:
 
     def numbered_like(self, other: "ArmFit") -> "ArmFit":
         """This fit, with its draws aligned to another's states, so that the two can be compared."""
-        return replace(self, parameters=replace(self.parameters, given_numbering=other.parameters.numbering))
+        parameters = replace(self.parameters, given_numbering=other.parameters.numbering)
+        return replace(self, parameters=parameters, known_beliefs=None)
+
+
+def with_beliefs(fits: Sequence[ArmFit]) -> list[ArmFit]:
+    """Fits that have equally many draws, with their beliefs filtered together."""
+    is_pooled = fits[0].parameters is fits[-1].parameters
+    arms = stack_arms([to_last_axis(fit.draws) for fit in fits[: 1 if is_pooled else None]])
+    found, beliefs = filter_histories(arms, [fit.history for fit in fits], fits[0].time)
+    return [
+        replace(fit, known_beliefs=own.T.reshape(fit.draws.initial.shape)) if np.isfinite(logs).all() else fit
+        for fit, logs, own in zip(fits, found, beliefs, strict=True)
+    ]

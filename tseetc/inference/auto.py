@@ -1,5 +1,6 @@
 """The default backend: exact where that is quick, and otherwise the sampler that suits the posterior."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -11,6 +12,7 @@ from tseetc.inference.base import Backend, Draws
 from tseetc.inference.diagnostics import diagnose
 from tseetc.inference.exact.backend import Exact
 from tseetc.inference.exact.cost import estimate_cost
+from tseetc.inference.hierarchy import Hierarchy
 from tseetc.inference.moves import unreachable_modes
 from tseetc.inference.names import as_backend
 from tseetc.inference.smc import SMC
@@ -22,6 +24,7 @@ from tseetc.model.settings import Model
 _SMC_UP_TO_PARAMETERS = 16
 _SMC_AS_FALLBACK_UP_TO_PULLS = 2000
 _LONG_FROM_PULLS = 50_000
+_FOR_POPULATIONS = "nuts:warmup=200,draws_per_chain=250,retries=4,target_accept=0.8"
 
 FEW_PARTICLES = 128
 """The first try where each particle costs much: on a long history, or on many arms."""
@@ -46,6 +49,7 @@ class Auto(Backend[Delegated]):
     """
 
     concurrent = True
+    can_share = True
 
     exact_seconds: float = 0.3
     particles: int = SMC.particles
@@ -89,6 +93,15 @@ class Auto(Backend[Delegated]):
                 break
             backend, draws = careful, careful.draws(rng, careful.update(rng, careful.init(model), history))
         return draws._replace(source=backend.name)
+
+    def share(
+        self,
+        rng: np.random.Generator,
+        posterior: Hierarchy,
+        histories: Sequence[History],
+        strict: bool = True,
+    ) -> Hierarchy:
+        return as_backend(_FOR_POPULATIONS).share(rng, posterior, histories, strict)
 
     def exact_forecast(self, posterior: Delegated, time: int) -> NDArray[np.float64] | None:
         return posterior.backend.exact_forecast(posterior.posterior, time)

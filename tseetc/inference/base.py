@@ -1,7 +1,7 @@
 """What a posterior backend is."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, ClassVar, Generic, Literal, NamedTuple, TypeVar
 
 import numpy as np
@@ -13,6 +13,7 @@ from tseetc.model.history import History
 from tseetc.model.settings import Model
 
 if TYPE_CHECKING:  # It loads JAX, which a command does only once its input has been checked.
+    from tseetc.inference.hierarchy import Hierarchy
     from tseetc.model.forgetting import Fading
 
 Posterior = TypeVar("Posterior")
@@ -34,7 +35,7 @@ class Draws(NamedTuple):
         doubts: Reasons not to trust the draws, other than those that diagnostics will find in them.
         source: The backend that made them, where one backend hands the work to another.
         latent: The program's latent values behind each draw, along one last axis, where the backend has them.
-        copies: How many times a draw stands among independent ones, on average over the draws.
+        copies: How many times a draw stands among independent ones: for each draw, or on average.
     """
 
     arms: Arm
@@ -45,7 +46,7 @@ class Draws(NamedTuple):
     doubts: tuple[str, ...] = ()
     source: str = ""
     latent: Mapping[str, NDArray] | None = None
-    copies: float = 1.0
+    copies: float | NDArray = 1.0
 
 
 class Backend(ABC, Generic[Posterior]):
@@ -58,8 +59,14 @@ class Backend(ABC, Generic[Posterior]):
     concurrent: ClassVar[bool] = False
     """Whether several arms may be fitted at once, on threads."""
 
+    batch: ClassVar[int] = 1
+    """How many arms ``update_many`` is best given at once."""
+
     can_forget: ClassVar[bool] = False
     """Whether it has ``forget``."""
+
+    can_share: ClassVar[bool] = False
+    """Whether it has ``share``."""
 
     @property
     def name(self) -> str:
@@ -76,6 +83,16 @@ class Backend(ABC, Generic[Posterior]):
     @abstractmethod
     def sample(self, rng: np.random.Generator, posterior: Posterior, draws: int) -> Arm:
         """Arms from the posterior, along one leading axis."""
+
+    def update_many(
+        self,
+        rngs: Sequence[np.random.Generator],
+        posteriors: Sequence[Posterior],
+        histories: Sequence[History],
+        seed: int,
+    ) -> list[Posterior]:
+        """``update`` for several arms of one model. ``seed`` is for random numbers that they may share."""
+        return [self.update(*each) for each in zip(rngs, posteriors, histories, strict=True)]
 
     def draws(self, rng: np.random.Generator, posterior: Posterior) -> Draws:
         """The answer that ``fit`` reports. By default, ``sample`` is taken to draw independently,
@@ -104,6 +121,21 @@ class Backend(ABC, Generic[Posterior]):
     def forget(self, rng: np.random.Generator, posterior: Posterior, fading: "Fading") -> Posterior:
         """As ``update``, with each observation's one-step predictive probability raised to its power."""
         raise InputError(f"The backend {self.name} cannot discount old observations. Use smc.")
+
+    def share(
+        self,
+        rng: np.random.Generator,
+        posterior: "Hierarchy",
+        histories: Sequence[History],
+        strict: bool = True,
+    ) -> "Hierarchy":
+        """The joint posterior of a population and its arms. An agent is less ``strict`` about convergence."""
+        raise self.cannot_share()
+
+    def cannot_share(self) -> InputError:
+        return InputError(
+            f"The backend {self.name} fits each arm apart, so it cannot pool them partly. Use nuts, or auto."
+        )
 
     def check_reach(self, model: Model, history: History) -> None:
         """Raise ``LimitError`` if some outcomes at this history's times would be more than it can take."""

@@ -8,6 +8,7 @@ NUTS needs coordinates without edges, and breaks a stick instead. Any other site
 prior.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from math import prod
@@ -102,6 +103,15 @@ class Coordinates:
 
     charts: dict[str, Any]
     shapes: tuple[tuple[str, tuple[int, ...]], ...] = field(metadata={"static": True})
+
+    @property
+    def dimension(self) -> int:
+        return sum(prod(shape) for _, shape in self.shapes)
+
+    def of_sites(self, names: Sequence[str]) -> "Coordinates":
+        """Those of some of the sites."""
+        shapes = tuple((name, shape) for name, shape in self.shapes if name in names)
+        return Coordinates({name: self.charts[name] for name in names}, shapes)
 
     def split(self, position: AnyArray) -> Values:
         """Each site's share of positions ``[dimension, points]``."""

@@ -13,6 +13,7 @@ from tseetc.inference.arm_fit import ArmFit
 from tseetc.inference.base import Draws
 from tseetc.inference.diagnostics import free_entries, parts_of
 from tseetc.inference.parameters import Parameters
+from tseetc.inference.population_fit import PopulationFit
 from tseetc.model.arm import Arm
 from tseetc.model.filtering import draws_first, filter_through
 from tseetc.model.history import EMPTY
@@ -35,8 +36,14 @@ class TreeBuilder:
     """The groups of a fit's tree. ``posteriors`` has an arm for each posterior, and ``arms`` has them all."""
 
     def __init__(
-        self, posteriors: Mapping[str, ArmFit], arms: Mapping[str, ArmFit], ordered: bool, seed: int
+        self,
+        posteriors: Mapping[str, ArmFit],
+        arms: Mapping[str, ArmFit],
+        ordered: bool,
+        seed: int,
+        population: PopulationFit | None = None,
     ) -> None:
+        self.population = population
         self.fits, self.arms, self.ordered = list(posteriors.values()), arms, ordered
         self.model, self.rng = self.fits[0].model, np.random.default_rng(seed)
         # Arms may have been fitted with different effort; the larger sets of draws are thinned to match.
@@ -60,6 +67,8 @@ class TreeBuilder:
         for name in [include] if isinstance(include, str) else include:
             if name not in GROUPS:
                 raise InputError(f"to_arviz cannot include {name!r}. Choose from {', '.join(GROUPS)}.")
+            if self.population and name not in ("posterior_predictive", "hidden_states"):
+                raise InputError(f"to_arviz cannot include {name!r} for partly pooled arms.")
             # A log likelihood by arm serves sensitivity too, so the total does not replace it.
             added = getattr(self, f"_{name}")()
             groups = added | groups if name == "sensitivity" else groups | added
@@ -71,6 +80,9 @@ class TreeBuilder:
         variables = {
             name: self._across_arms([one[name][1] for one in each], *each[0][name][0]) for name in shared
         }
+        for name, values in self.population.sites.items() if self.population else ():
+            dims = "chain", "draw", *(f"{name}_dim_{axis}" for axis in range(values.ndim - 2))
+            variables[name] = dims, self.population.beside_arms(values)  # type: ignore[union-attr]
         return self._dataset(variables).assign_attrs(
             inference_library="tseetc",
             inference_library_version=version("tseetc"),
@@ -79,6 +91,9 @@ class TreeBuilder:
         )
 
     def _sample_stats(self) -> dict[str, xarray.Dataset]:
+        if self.population:
+            shared = self.fits[0].raw.statistics.items()
+            return {"sample_stats": self._dataset({name: (("chain", "draw"), each) for name, each in shared})}
         names = [
             name
             for name in self.fits[0].raw.statistics
@@ -206,7 +221,7 @@ class TreeBuilder:
         """ArviZ draws whole numbers as a histogram, and any others as a density."""
         model = self.model
         is_whole = np.all(model.reward_values % 1 == 0) if model.is_finite else model.prior.support.whole
-        return rewards.astype(np.int64) if is_whole and np.abs(rewards).max(initial=0) < 2**53 else rewards
+        return rewards.astype(np.int64) if is_whole and np.all(np.abs(rewards) < 2**53) else rewards
 
     def _across_arms(self, values: list[NDArray], *dims: str) -> Variable:
         return ("chain", "draw", "arm", *dims), np.stack([self._thinned(each) for each in values], 2)

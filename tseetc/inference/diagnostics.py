@@ -1,5 +1,6 @@
 """Monte Carlo error and convergence, for values shaped ``[group, draw, ...]``."""
 
+from collections.abc import Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -50,8 +51,17 @@ def free_parameters(model: Model, arms: Arm) -> dict[str, NDArray[np.float64]]:
         free, leading = free_entries(model)[name], tuple(range(arms.initial.ndim - 1))
         if free.any() and not free.all():
             free = np.ptp(values, axis=leading) > 1e-12  # Relabelling may have moved the fixed entries.
-        found |= {f"{name}{index.tolist()}": values[..., *index] for index in np.argwhere(free)}
+        found |= {f"{name}{index}": values[..., *index] for index in np.argwhere(free).tolist()}
     return found
+
+
+def entries_of(sites: Mapping[str, NDArray]) -> dict[str, NDArray[np.float64]]:
+    """The draws ``[group, draw]`` of each entry of each site, by a name such as ``rate[1]``."""
+    return {
+        f"{name}{list(index) or ''}": np.moveaxis(values, (0, 1), (-2, -1))[index]
+        for name, values in sites.items()
+        for index in np.ndindex(values.shape[2:])
+    }
 
 
 @lru_cache(maxsize=64)
@@ -75,6 +85,14 @@ def diagnose(model: Model, draws: Draws, arms: Arm | None = None) -> Diagnostics
     """
     parameters = list(free_parameters(model, arms or ordered(model, draws.arms)).values())
     values = np.stack(parameters, axis=-1) if parameters else np.zeros((*draws.arms.initial.shape[:2], 0))
+    found = judge(values, draws)
+    if not (parameters or found.problems) and any(free.any() for free in free_entries(model).values()):
+        return found._replace(problems=("the draws do not vary",))
+    return found
+
+
+def judge(values: NDArray, draws: Draws) -> Diagnostics:
+    """The same for any quantities ``[group, draw, quantity]`` of these draws."""
     groups, length, count = values.shape
     unknown = np.full(count, np.nan)
     if not np.isfinite(values).all():
@@ -85,14 +103,13 @@ def diagnose(model: Model, draws: Draws, arms: Arm | None = None) -> Diagnostics
     problems = list(draws.doubts)
     if not count:
         r_hat = bulk = tail = unknown
-        problems += ["the draws do not vary"] * any(free.any() for free in free_entries(model).values())
     elif draws.kind == "chains":
         r_hat, bulk, tail = _chain_diagnostics(values)
         if not np.all(r_hat <= MAX_R_HAT):
             problems.append(f"R-hat is {r_hat.max():.3f}, not at most {MAX_R_HAT}")
     else:
         r_hat, bulk = unknown, effective_size(values, draws.kind, draws.copies)
-        edges = np.quantile(values, _TAILS, (0, 1))
+        edges = np.sort(values.reshape(-1, count).T)[:, [int(tail * groups * length) for tail in _TAILS]].T
         tail = np.stack([effective_size(values <= edge, draws.kind, draws.copies) for edge in edges]).min(0)
     smallest = float(np.append(bulk, tail).min(initial=np.inf))
     if not smallest >= MIN_EFFECTIVE_SIZE:
@@ -104,12 +121,20 @@ def diagnose(model: Model, draws: Draws, arms: Arm | None = None) -> Diagnostics
     return Diagnostics(r_hat, bulk, tail, tuple(problems))
 
 
-def effective_size(values: NDArray, kind: str, copies: float = 1.0) -> NDArray[np.float64]:
+def effective_size(values: NDArray, kind: str, copies: float | NDArray = 1.0) -> NDArray[np.float64]:
     """How many independent draws would estimate the mean as well."""
     values = np.asarray(values, float)
     total = float(values.shape[0] * values.shape[1])
     if kind == "independent":
-        return np.full(values.shape[2:], total / copies)
+        sizes = np.full(values.shape[2:], total / np.mean(copies))
+        if np.ndim(copies):  # A draw that is repeated counts for more where it lies far out.
+            flat = values.reshape(int(total), -1)
+            squares = np.square(flat - np.ones(len(flat)) @ flat / total)
+            once, repeated = (np.stack([np.ones(len(flat)), np.ravel(copies)]) @ squares).reshape(
+                2, *sizes.shape
+            )
+            np.divide(total * once, repeated, out=sizes, where=repeated > 0)
+        return sizes
     if kind == "chains":
         from arviz_stats.base import array_stats
 
@@ -120,7 +145,7 @@ def effective_size(values: NDArray, kind: str, copies: float = 1.0) -> NDArray[n
     return sizes.clip(max=total)
 
 
-def standard_error(values: NDArray, kind: str, copies: float = 1.0) -> NDArray[np.float64]:
+def standard_error(values: NDArray, kind: str, copies: float | NDArray = 1.0) -> NDArray[np.float64]:
     """The Monte Carlo standard error of the mean. Particles are no chain: theirs is from the populations."""
     values = np.asarray(values, float)
     if kind != "populations":

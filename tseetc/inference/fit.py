@@ -1,7 +1,7 @@
 """From a log to the posterior of each of its arms."""
 
 import io
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,38 +9,40 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tseetc.errors import InputError, LimitError, require_count
+from tseetc.errors import InputError
 from tseetc.inference.arm_fit import ArmFit
-from tseetc.inference.auto import FEW_PARTICLES, Auto
 from tseetc.inference.base import Backend
-from tseetc.inference.names import as_backend
-from tseetc.inference.parameters import Parameters
+from tseetc.inference.fitting import Fitting
+from tseetc.inference.population_fit import PopulationFit
+from tseetc.io.features import read_features
 from tseetc.io.kinds import FIT
 from tseetc.io.log import Log
 from tseetc.io.outputs import write_output
 from tseetc.model.history import History
 from tseetc.model.observations import histories, model_for
+from tseetc.model.population import PARTIAL, checked_pooling
 from tseetc.model.settings import Model
-from tseetc.parallel import map_threads
-from tseetc.progress import progress
-from tseetc.workers import process_count, run_locally
 
 if TYPE_CHECKING:
     import pandas
     import xarray
 
-MANY_ARMS = 32
-_MOST_PROCESSES = 8  # Each holds its own JAX.
-_AUTO_FOR_MANY_ARMS = Auto(exact_seconds=0.05, particles=FEW_PARTICLES)
-
 
 @dataclass(frozen=True)
 class Fit:
-    """The posterior of every arm of a log."""
+    """The posterior of every arm of a log, as ``fit`` returns it.
+
+    Attributes:
+        model: The model that was fitted, with any rewards or scale that came from the log.
+        arms: Each arm's ``ArmFit``, by name.
+        pooled: Whether all arms have the same parameters.
+        population: Under partial pooling, the population that the arms come from.
+    """
 
     model: Model
     arms: Mapping[str, ArmFit]
     pooled: bool = False
+    population: PopulationFit | None = None
 
     @property
     def converged(self) -> bool:
@@ -63,7 +65,7 @@ class Fit:
         """A row for each arm and matrix entry: mean, spread, 90% interval and diagnostics."""
         from tseetc.inference.summary import summary
 
-        return summary(self.distinct)
+        return summary(self.distinct, self.population)
 
     def to_arviz(self, ordered: bool = True, include: Iterable[str] = (), seed: int = 0) -> "xarray.DataTree":
         """The draws, sampler statistics and data, as ArviZ reads them.
@@ -77,7 +79,7 @@ class Fit:
         """
         from tseetc.inference.data_tree import TreeBuilder
 
-        return TreeBuilder(self.distinct, self.arms, ordered, seed).build(include)
+        return TreeBuilder(self.distinct, self.arms, ordered, seed, self.population).build(include)
 
     def save(self, path: str | Path) -> None:
         """Write ``to_arviz()`` as netCDF, whole or not at all. It replaces only another fit."""
@@ -91,19 +93,39 @@ def fit(
     model: Model | None = None,
     backend: str | Backend[Any] = "auto",
     seed: int = 0,
-    pool: bool = False,
+    pool: bool | str = False,
+    features: Any = None,
 ) -> Fit:
     """Compute the posterior of each arm of a log.
 
     Args:
-        model: By default two states, and the reward values that the log has.
-        backend: ``auto``, ``exact``, ``smc``, ``nuts``, ``gibbs``, ``slides``, or a ``Backend``.
-        pool: Whether the arms share one transition and emission. Each keeps its own hidden state.
+        log: The observations, from ``read_log`` or ``Log.from_arrays``.
+        model: The hidden states and the prior. By default two states, and the reward values that the log has.
+        backend: ``auto``, ``exact``, ``smc``, ``importance``, ``nuts``, ``gibbs``, ``slides``, or a ``Backend``.
+        seed: The source of every random number.
+        pool: False fits each arm on its own. True gives all arms the same parameters, though each keeps its
+            own hidden state. ``"partial"`` draws each arm's parameters from a population that is learned too.
+        features: A table with a row for each arm, or what ``read_features`` made of one. They move the
+            population's mean, and so ask for partial pooling.
+
+    Returns:
+        The fit. Check ``converged`` before you rely on it.
+
+    Raises:
+        InputError: If the model cannot pay a reward of the log, or the backend cannot take the model.
+        LimitError: If the log is beyond the backend's reach.
+
+    Examples:
+        >>> import tseetc
+        >>> log = tseetc.Log.from_arrays(times=[0, 1, 2, 5], rewards=[1, 1, 0, 1])
+        >>> fitted = tseetc.fit(log)
+        >>> fitted.converged, round(fitted.arms["arm"].expected_reward, 2)
+        (True, 0.62)
     """
     if not isinstance(log, Log):
         raise InputError(f"fit takes a log, not a {type(log).__name__}. Read it with tseetc.read_log.")
     model = model_for(log, model)
-    return fit_histories(histories(log, model), model, backend, seed, pool, log.end)
+    return fit_histories(histories(log, model), model, backend, seed, pool, log.end - log.is_open, features)
 
 
 def fit_histories(
@@ -111,75 +133,15 @@ def fit_histories(
     model: Model,
     backend: str | Backend[Any] = "auto",
     seed: int = 0,
-    pool: bool = False,
+    pool: bool | str = False,
     end: int | None = None,
+    features: Any = None,
 ) -> Fit:
-    """``fit`` on each arm's outcomes. ``end`` is the last time, by default that of the last pull."""
-    require_count("seed", seed, least=0)
-    if not histories:
-        raise InputError("The log has no arms. Name them with --arms.")
-    now = 1 + (max(int(each.times.max(initial=-1)) for each in histories.values()) if end is None else end)
-    evidence = {"": History.pool(list(histories.values()))} if pool else histories
-    engine = as_backend(_AUTO_FOR_MANY_ARMS if backend == "auto" and len(evidence) > MANY_ARMS else backend)
-
-    # Longest first: the cores finish together, and a refusal comes before any long wait.
-    names = sorted(evidence, key=lambda name: -(evidence[name].rests + 1.0).sum())
-    tasks = [_FitArm(name, evidence[name], model, engine, seed, now, pool) for name in names]
-    with progress(f"Fitting with {engine.name}", len(tasks) if len(tasks) > 1 else None) as advance:
-        fits = _fit_arms(tasks, engine, advance)
-    if pool:
-        fits = {
-            name: ArmFit(name, own, now, fits[""].backend, fits[""].parameters)
-            for name, own in histories.items()
-        }
-    return Fit(model, {name: fits[name] for name in histories}, pool)
-
-
-@dataclass(frozen=True)
-class _FitArm:
-    name: str
-    history: History
-    model: Model
-    engine: Backend[Any]
-    seed: int
-    now: int
-    pooled: bool
-
-    def __call__(self) -> ArmFit:
-        name, engine = self.name, self.engine
-        # Keyed by name, so that its random numbers depend neither on the other arms nor on the process.
-        rng = np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=tuple(name.encode())))
-        try:
-            posterior = engine.update(rng, engine.init(self.model), self.history)
-        except LimitError as error:
-            raise LimitError(f"Arm {name}: {error}" if name else str(error)) from None
-        parameters = Parameters(self.model, self.history, engine.draws(rng, posterior))
-        forecast = None if self.pooled else engine.exact_forecast(posterior, self.now)
-        return ArmFit(
-            name, self.history, self.now, parameters.raw.source or engine.name, parameters, forecast
-        )
-
-    def __str__(self) -> str:
-        return f"arm {self.name}"
-
-
-def _fit_arms(
-    tasks: Sequence[_FitArm], engine: Backend[Any], advance: Callable[[float], None]
-) -> dict[str, ArmFit]:
-    """Few arms go to threads. Many go to processes, since short fits hold the interpreter's lock."""
-    fits = {}
-
-    def finish(task: _FitArm, answer: ArmFit) -> None:
-        fits[task.name] = answer
-        advance(1)
-
-    def run_here(task: _FitArm) -> None:
-        finish(task, task())
-
-    # A user's code may not be sendable to a process, which would also compile it again for each arm.
-    built_in = type(engine).__module__.startswith("tseetc.") and tasks[0].model.program is None
-    if engine.concurrent and built_in and len(tasks) > MANY_ARMS:
-        run_locally(tasks, finish, min(process_count(), _MOST_PROCESSES), run_here)
-    else:
-        list((map_threads if engine.concurrent else map)(run_here, tasks))
-    return fits
+    """``fit`` on each arm's outcomes. Forecasts are for the step after ``end``, by default the last pull."""
+    now = max((each.end for each in histories.values()), default=0) if end is None else end + 1
+    fitting = Fitting(histories, model, backend, seed, now, lambda arm: arm)
+    pool = checked_pooling(pool, model, features is not None)
+    if pool != PARTIAL:
+        return Fit(model, fitting.pooled() if pool else fitting.apart(), bool(pool))
+    population = fitting.population(None if features is None else read_features(features))
+    return Fit(model, fitting.partly_pooled(population), False, population)

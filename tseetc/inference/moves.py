@@ -51,10 +51,12 @@ def ungrouped(position: NDArray) -> NDArray[np.float64]:
     return position.swapaxes(0, 1).reshape(position.shape[1], -1)
 
 
-def jumps_for(model: Model, history: History) -> list[Jump]:
+def jumps_for(model: Model, history: History, of_labels: bool = True) -> list[Jump]:
     """The jumps between modes that this posterior needs, since small steps would not find them."""
     prior, gaps = model.prior, _gaps(history)
-    jumps: list[Jump] = [shuffle_labels] if Target(model).sorted_site and not prior.exchangeable else []
+    jumps: list[Jump] = []
+    if of_labels and not prior.exchangeable and Target(model).sorted_site:
+        jumps.append(shuffle_labels)
     if model.is_conjugate and model.states > 1 and not prior.state_axes:
         jumps.append(shuffle_rows)
     if _flippable(model) and np.any(gaps % 2 == 0) and np.isin(gaps, (1, 3)).sum() < 50:

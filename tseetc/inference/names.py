@@ -12,6 +12,7 @@ BACKENDS = {
     "nuts": "tseetc.inference.nuts:NUTS",
     "gibbs": "tseetc.inference.gibbs:Gibbs",
     "smc": "tseetc.inference.smc:SMC",
+    "importance": "tseetc.inference.importance:Importance",
     "slides": "tseetc.inference.slides:Slides",
 }
 

@@ -3,55 +3,30 @@
 Steps are compiled in strides. Between them, warm-up estimates the mass matrix, and jumps cross between modes.
 """
 
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
-import jax
-import jax.numpy as jnp
 import numpy as np
-from jax import lax
-from jaxtyping import Array
 from numpy.typing import NDArray
-from numpyro.infer.hmc import HMCState, hmc
-from numpyro.infer.hmc_util import build_adaptation_schedule, dual_averaging
+from numpyro.infer.hmc_util import build_adaptation_schedule
 
-from tseetc.compiling import in_float64, put
 from tseetc.errors import require_number
-from tseetc.inference import moves
+from tseetc.inference import hamiltonian, moves
 from tseetc.inference.base import Draws
 from tseetc.inference.chains import MarkovChainBackend
+from tseetc.inference.hamiltonian import Metric, Trace, Tuning
+from tseetc.inference.hierarchy import Hierarchy
+from tseetc.inference.joint_chains import JointChains
 from tseetc.inference.potential import Potential
 from tseetc.inference.target import Target, pieces_of
 from tseetc.model.history import History
 from tseetc.model.program import Values
 from tseetc.model.settings import Model
 from tseetc.parallel import map_threads
+from tseetc.progress import progress
 
-_STEPS_A_CALL = 250
 _STEPS_BETWEEN_JUMPS = 2
 _FIRST_STEP_SIZE = 0.1
-
-Trace = dict[str, NDArray]
-
-
-class Tuning(NamedTuple):
-    """How a chain moves during one window.
-
-    Attributes:
-        averaging: The state of NumPyro's dual averaging of the log step size.
-        accept: The acceptance rate that it aims at.
-        adapts: Whether it goes on. If not, steps have its average size.
-    """
-
-    inverse_mass: NDArray[np.float64]
-    averaging: Any
-    accept: float
-    adapts: bool
-
-    def restarted(self, step_size: float) -> "Tuning":
-        """Search for the step size afresh, from this one and leaning towards larger ones."""
-        start = np.log(step_size)
-        return self._replace(averaging=(start, start, np.float64(0), np.int64(0), start + np.log(10)))
 
 
 @dataclass(frozen=True)
@@ -61,6 +36,8 @@ class NUTS(MarkovChainBackend):
     Attributes:
         target_accept: The acceptance rate that warm-up aims at. A retry aims higher and keeps more draws.
     """
+
+    can_share = True
 
     target_accept: float = 0.9
 
@@ -77,27 +54,35 @@ class NUTS(MarkovChainBackend):
 
         def chain(each: tuple[int, np.random.Generator]) -> Trace:
             index, rng = each
-            return self._sample(
-                _Chain(rng, target, potential, jumps, positions[:, index], labels[:, index]), attempt
-            )
+            started = _Chain(rng, target, potential, jumps, positions[:, index], labels[:, index], advance)
+            return self._sample(started, attempt)
 
-        chains = list(map_threads(chain, enumerate(rng.spawn(self.chains))))
+        steps = self.chains * (self.warmup + (self.draws_per_chain << attempt))
+        with progress("Sampling with nuts" + ", again" * bool(attempt), steps) as advance:
+            chains = list(map_threads(chain, enumerate(rng.spawn(self.chains))))
         statistics = {name: np.stack([chain[name] for chain in chains]) for name in chains[0]}
         positions, labels = (np.concatenate(statistics.pop(name)).T for name in ("position", "labels"))
         return target.draws(positions, labels, self.chains, "chains")._replace(statistics=statistics)
 
-    def _sample(self, chain: "_Chain", attempt: int) -> Trace:
-        """Warm up in Stan's windows, of which all but the first and last estimate the mass matrix.
+    def share(
+        self,
+        rng: np.random.Generator,
+        posterior: Hierarchy,
+        histories: Sequence[History],
+        strict: bool = True,
+    ) -> Hierarchy:
+        settings = self.chains, self.warmup, self.draws_per_chain, self.retries, self.target_accept
+        return JointChains(*settings).sample(rng, posterior, histories, strict)
 
-        Then draw.
-        """
-        accept = 1 - (1 - self.target_accept) / 5**attempt
-        tuning = Tuning(np.eye(len(chain.position)), None, accept, True).restarted(_FIRST_STEP_SIZE)
+    def _sample(self, chain: "_Chain", attempt: int) -> Trace:
+        """Warm up in Stan's windows, and then draw. All windows but the first and last estimate the metric."""
+        accept, size = 1 - (1 - self.target_accept) / 5**attempt, len(chain.position)
+        tuning = Tuning(Metric(np.eye(size), np.ones(0)), None, accept).restarted(_FIRST_STEP_SIZE)
         windows = build_adaptation_schedule(self.warmup)
         for index, window in enumerate(windows):
             tuning, trace = chain.advance(tuning, window.end - window.start + 1)
             if 0 < index < len(windows) - 1:
-                tuning = tuning._replace(inverse_mass=_shrunk_covariance(trace["position"]))
+                tuning = tuning._replace(metric=Metric.of(trace["position"]))
                 tuning = tuning.restarted(trace["step_size"][-1])
         return chain.advance(tuning._replace(adapts=False), self.draws_per_chain << attempt)[1]
 
@@ -110,67 +95,25 @@ class _Chain:
     jumps: list[moves.Jump]
     position: NDArray[np.float64]
     labels: NDArray[np.intp]
+    report: Callable[[float], None]
 
     def advance(self, tuning: Tuning, steps: int) -> tuple[Tuning, Trace]:
-        stride, pieces = _STEPS_BETWEEN_JUMPS if self.jumps else _STEPS_A_CALL, []
+        stride, pieces = (
+            _STEPS_BETWEEN_JUMPS if self.jumps else hamiltonian.stride_for(len(self.position)),
+            [],
+        )
         for done in range(0, steps, stride):
-            key, count = self.rng.integers(2**32, size=2, dtype=np.uint32), min(stride, steps - done)
-            averaging, trace = in_float64(_advance)(
-                key, self.position, self.labels, self.potential, tuning, count
-            )
-            pieces.append({name: values[:count] for name, values in trace.items()})
-            pieces[-1]["labels"] = np.tile(self.labels, (count, 1))
-            tuning, self.position = tuning._replace(averaging=averaging), trace["position"][count - 1]
+            count, potential = min(stride, steps - done), replace(self.potential, labels=self.labels)
+            tuning, trace = hamiltonian.advance(self.rng, potential, self.position, tuning, count)
+            pieces.append(trace | {"labels": np.tile(self.labels, (count, 1))})
+            self.position = trace["position"][-1]
             if self.jumps:
                 self._jump()
-        return tuning, {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
+            self.report(count)
+        return tuning, hamiltonian.joined(pieces)
 
     def _jump(self) -> None:
         point = self.target.evaluate(self.position[:, None], self.labels[:, None])
         for jump in self.jumps:
             point = moves.metropolis(self.rng, self.target, point, jump(self.rng, self.target, point))
         self.position, self.labels = point.position[:, 0], point.labels[:, 0]
-
-
-@jax.jit
-def _advance(
-    key: Array, position: Array, labels: Array, potential: Potential, tuning: Tuning, steps: int
-) -> tuple[Any, dict[str, Array]]:
-    """Take up to ``_STEPS_A_CALL`` steps. The sampler's own adaptation is off, since ``tuning`` does it."""
-    start, step = hmc(lambda position: potential(position, labels), algo="NUTS")
-    fixed = {"adapt_step_size": False, "adapt_mass_matrix": False, "trajectory_length": None}
-    state = start(position, 0, inverse_mass_matrix=tuning.inverse_mass, dense_mass=True, rng_key=key, **fixed)
-
-    def record(state: HMCState) -> dict[str, Array]:
-        return {
-            "position": state.z,
-            "lp": -state.potential_energy,
-            "energy": state.energy,
-            "diverging": state.diverging,
-            "n_steps": state.num_steps,
-            "acceptance_rate": state.accept_prob,
-            "step_size": state.adapt_state.step_size,
-        }
-
-    def advance(index: Array, carry: tuple) -> tuple:
-        state, averaging, trace = carry
-        step_size = jnp.exp(jnp.where(tuning.adapts, averaging[0], averaging[1]))
-        state = step(state._replace(adapt_state=state.adapt_state._replace(step_size=step_size)))
-        updated = dual_averaging()[1](tuning.accept - state.accept_prob, averaging)
-        averaging = jax.tree.map(lambda new, old: jnp.where(tuning.adapts, new, old), updated, averaging)
-        return state, averaging, jax.tree.map(lambda kept, new: put(kept, index, new), trace, record(state))
-
-    trace = jax.tree.map(lambda value: jnp.zeros((_STEPS_A_CALL, *value.shape), value.dtype), record(state))
-    return lax.fori_loop(0, steps, advance, (state, tuning.averaging, trace))[1:]
-
-
-def _shrunk_covariance(positions: NDArray[np.float64]) -> NDArray[np.float64]:
-    """The covariance of a window, shrunk towards its diagonal by how few draws it rests on.
-
-    With fewer draws than parameters it would be singular, and every trajectory would run to its limit of
-    steps.
-    """
-    draws, size = positions.shape
-    covariance, doubt = np.cov(positions.T).reshape(size, size), min(size / (draws + 1), 1) ** 2
-    variances = np.where(covariance.diagonal() > 0, covariance.diagonal(), 1e-6)
-    return (1 - max(doubt, 1e-4)) * covariance + max(doubt, 1e-4) * np.diag(variances)

@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tseetc.inference.base import RULED_OUT_DOUBT, Draws
-from tseetc.inference.diagnostics import Diagnostics, diagnose, free_parameters
+from tseetc.inference.diagnostics import Diagnostics, diagnose, free_entries, parts_of
 from tseetc.model.arm import Arm
 from tseetc.model.conjugate import shift
 from tseetc.model.filtering import filter_through
 from tseetc.model.history import History
-from tseetc.model.labels import Numbering, as_drawn, numbering_for, ordered
+from tseetc.model.labels import Numbering, as_drawn, moments, numbering_for, ordered
 from tseetc.model.prior import relabelled
 from tseetc.model.program import Run, Values
 from tseetc.model.settings import Model
@@ -28,12 +28,14 @@ class Parameters:
 
     Attributes:
         given_numbering: That of another fit, in place of the one that suits these draws.
+        given_diagnostics: Those of the population, where the draws are part of its chains.
     """
 
     model: Model
     history: History
     raw: Draws
     given_numbering: Numbering | None = None
+    given_diagnostics: Diagnostics | None = None
 
     @cached_property
     def is_sound(self) -> bool:
@@ -53,10 +55,16 @@ class Parameters:
 
     @cached_property
     def draws(self) -> Arm:
-        return self.raw.arms.relabel(self.order)
+        is_in_order = np.array_equal(self.order, as_drawn(self.raw.arms))
+        return self.raw.arms if is_in_order else self.raw.arms.relabel(self.order)
 
     @cached_property
     def diagnostics(self) -> Diagnostics:
+        return self.given_diagnostics or self.entry_diagnostics
+
+    @cached_property
+    def entry_diagnostics(self) -> Diagnostics:
+        """Those of the arm's own entries."""
         return diagnose(self.model, self.raw, self.draws)
 
     def some_draws(self, count: int) -> Arm:
@@ -142,8 +150,8 @@ def prior_variances(model: Model) -> tuple[dict[str, float], float]:
 
 
 def _variances(model: Model, arms: Arm) -> dict[str, float]:
-    totals: dict[str, float] = {}
-    for entry, values in free_parameters(model, arms).items():
-        part = entry.partition("[")[0]
-        totals[part] = totals.get(part, 0.0) + float(values.var())
-    return {part: total for part, total in totals.items() if part != "initial"}
+    parts, free = parts_of(arms), free_entries(model)
+    flat = {name: part.reshape(arms.initial[..., 0].size, -1) for name, part in parts.items()}
+    return {
+        name: float(moments(flat[name])[1].sum()) for name in parts if name != "initial" and free[name].any()
+    }

@@ -63,7 +63,7 @@ class Slides(Backend[StoredBeliefs]):
 
     def sample(self, rng: np.random.Generator, posterior: StoredBeliefs, draws: int) -> Arm:
         """The weight of a path factorises (line 3), so a component is drawn one state at a time."""
-        prior, (_, outcomes, restarts, _) = posterior.model.conjugate, posterior.history
+        prior, (_, outcomes, restarts, *_) = posterior.model.conjugate, posterior.history
         states, rewards = prior.emission.concentration.shape
         edges = posterior.beliefs.cumsum(1).T[:-1]
         adjacent = posterior.history.rests == 0

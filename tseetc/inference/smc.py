@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tseetc.errors import InputError, require_count
-from tseetc.inference import moves
+from tseetc.inference import moves, weighted
 from tseetc.inference.base import RULED_OUT_DOUBT, Backend, Draws
 from tseetc.inference.coordinates import IMPOSSIBLE
 from tseetc.inference.diagnostics import standard_error
@@ -197,7 +197,7 @@ class SMC(Backend[Particles]):
     ) -> Particles:
         """Resample, then move until every coordinate has lost the share ``mixing`` of its correlation."""
         assert state.points is not None
-        points = state.points.take(_resample(rng, state.weights))
+        points = state.points.take(_resampled(rng, state.weights))
         start = points.position
         distance_if_independent = 2 * moves.by_group(start, self.populations).var(-1).mean(0)
         mixed, noise = not len(start), 2 / np.sqrt(state.weights.size)
@@ -251,11 +251,8 @@ def _weigh(state: Particles, step: float) -> tuple[Particles, float]:
     return state._replace(weights=weights, log_evidence=log_evidence), ess_fraction
 
 
-def _resample(rng: np.random.Generator, weights: NDArray) -> NDArray[np.intp]:
-    """Systematic resampling within each population, as indices into all of them."""
-    particles = weights.shape[1]
-    running = weights.cumsum(1)
-    copies = np.diff(
-        np.floor(running / running[:, -1:] * particles + rng.random((len(weights), 1))), prepend=0
-    )
-    return np.repeat(np.arange(weights.size), copies.astype(np.intp).ravel())
+def _resampled(rng: np.random.Generator, weights: NDArray) -> NDArray[np.intp]:
+    """Resample within each population, as indices into all of them."""
+    populations, particles = weights.shape
+    chosen = weighted.resample(weights, particles, rng.random((populations, 1)))
+    return (chosen + particles * np.arange(populations)[:, None]).ravel()

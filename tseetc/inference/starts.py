@@ -7,13 +7,14 @@ from numpy.typing import NDArray
 from tseetc.compiling import in_float64
 from tseetc.inference.potential import Potential
 from tseetc.inference.smc import SMC
-from tseetc.inference.target import Target, same_labels
+from tseetc.inference.target import Target
 from tseetc.model.filtering import draws_first
 from tseetc.model.history import History
 from tseetc.model.labels import Features, ordered
 from tseetc.model.program import Values
 from tseetc.model.settings import Model
 from tseetc.parallel import map_threads
+from tseetc.progress import progress
 
 _PARTICLES_UP_TO_PARAMETERS = 24
 _CANDIDATES = 32
@@ -52,15 +53,16 @@ def _peaks(rng: np.random.Generator, target: Target, history: History, count: in
     from scipy.optimize import minimize
 
     model, potential = target.model, Potential.of(target.model, history)
-    labels = same_labels(model.states, 1)[:, 0]
 
     def descend(start: NDArray) -> tuple[NDArray, float]:
         options = {"maxiter": 300, "ftol": 0.01 / history.size}
-        found = minimize(_with_slope, start, (labels, potential), "L-BFGS-B", jac=True, options=options)
+        found = minimize(_with_slope, start, (potential,), "L-BFGS-B", jac=True, options=options)
+        advance(1)
         return found.x, found.fun
 
     starts = rng.uniform(-1.5, 1.5, (count, model.prior.dimension))
-    positions, depths = map(np.array, zip(*map_threads(descend, starts), strict=True))
+    with progress("Finding where to start", count) as advance:
+        positions, depths = map(np.array, zip(*map_threads(descend, starts), strict=True))
     # A peak on which one state is idle is wider, by at most about this much.
     margin = 10 + (model.prior.dimension / model.states + 2) / 2 * np.log(history.size)
     return target.coordinates.unpack(positions[~(depths > np.nanmin(depths) + margin)].T)[0]
@@ -80,5 +82,5 @@ def _furthest_apart(model: Model, candidates: Values, count: int) -> list[int]:
 
 @in_float64
 @jax.jit
-def _with_slope(position: jax.Array, labels: jax.Array, potential: Potential) -> tuple[jax.Array, jax.Array]:
-    return jax.value_and_grad(potential)(position, labels)
+def _with_slope(position: jax.Array, potential: Potential) -> tuple[jax.Array, jax.Array]:
+    return jax.value_and_grad(potential)(position)

@@ -8,11 +8,8 @@ from numpy.typing import NDArray
 
 from tseetc.inference.moves import Proposal, by_group, ungrouped
 from tseetc.inference.target import Points, Target
-from tseetc.model.conjugate import log_sum
 
 _DEGREES = 12.0
-_FITTING_STEPS = 5
-_WIDEST = 2.5
 
 
 class Student(NamedTuple):
@@ -42,11 +39,15 @@ class Student(NamedTuple):
         correction = _log_kernel(here) - _log_kernel(there)
         return Proposal(ungrouped(self.centre + self.root @ there), points.labels, correction.ravel())
 
-    def log_density(self, position: NDArray) -> NDArray[np.float64]:
-        size = len(position)
+    @property
+    def log_height(self) -> NDArray[np.float64]:
+        """The log density at the centre."""
+        size = self.root.shape[-1]
         constant = lgamma((_DEGREES + size) / 2) - lgamma(_DEGREES / 2) - size / 2 * log(_DEGREES * pi)
-        volume = np.log(self.root.diagonal(axis1=-2, axis2=-1)).sum(-1, keepdims=True)
-        return (constant - volume + _log_kernel(self.standardised(position))).ravel()
+        return constant - np.log(self.root.diagonal(axis1=-2, axis2=-1)).sum(-1, keepdims=True)
+
+    def log_density(self, position: NDArray) -> NDArray[np.float64]:
+        return (self.log_height + _log_kernel(self.standardised(position))).ravel()
 
     def standardised(self, position: NDArray) -> NDArray[np.float64]:
         return self.inverse_root @ (by_group(position, self.root.shape[-3]) - self.centre)
@@ -68,36 +69,61 @@ class StudentMixture(NamedTuple):
     shares: NDArray[np.float64]
 
     @staticmethod
-    def fit(rng: np.random.Generator, guides: NDArray, parts: int) -> "StudentMixture":
+    def fit(
+        rng: np.random.Generator, guides: NDArray, parts: int, steps: int = 5, widest: float = 2.5
+    ) -> "StudentMixture":
         """By expectation-maximisation from random centres. One more part is wide, to reach faint tails."""
         whole = Student.fit(guides)
         plain = whole.standardised(ungrouped(guides))
         seeds = np.moveaxis(plain[..., rng.choice(guides.shape[-1], parts, replace=False)], -1, 0)[..., None]
         logs = -4 * np.square(plain - seeds).sum(-2)
-        for _ in range(_FITTING_STEPS):
+        for done in range(1, steps + 1):
             weights = np.exp(logs - logs.max(0))
             weights = weights / weights.sum(0) + 1e-4 / parts
             weights = np.concatenate([weights, np.full_like(weights[:1], 0.25)])
             shares = weights.sum(-1, keepdims=True)
             mixture = StudentMixture(Student.fit(guides, weights[..., None, :]), shares / shares.sum(0))
-            logs = mixture._log_parts(ungrouped(guides))[:-1]
-        mixture.parts.root[-1] *= _WIDEST
-        mixture.parts.inverse_root[-1] /= _WIDEST
+            if done < steps:
+                logs = mixture._log_parts(ungrouped(guides))[:-1]
+        mixture.parts.root[-1] *= widest
+        mixture.parts.inverse_root[-1] /= widest
         return mixture
 
     def propose(self, rng: np.random.Generator, points: Points) -> Proposal:
         groups = self.shares.shape[1]
-        noise = _standard_student(rng, by_group(points.position, groups).shape)
-        chosen = (rng.random(noise[:, 0].shape) > self.shares.cumsum(0)[:-1]).sum(0)
-        every_part = self.parts.centre + self.parts.root @ noise
-        position = ungrouped(np.take_along_axis(every_part, chosen[None, :, None], 0)[0])
+        position = self.draw(rng, groups, points.position.shape[1] // groups)
         return Proposal(
             position, points.labels, self.log_density(points.position) - self.log_density(position)
         )
 
+    def draw(self, rng: np.random.Generator, groups: int, count: int) -> NDArray[np.float64]:
+        """So many positions for each group. With ``groups`` at 1, all use the same random numbers."""
+        noise = _standard_student(rng, (groups, self.parts.root.shape[-1], count))
+        chosen = (rng.random((groups, count)) > self.shares.cumsum(0)[:-1]).sum(0)
+        position = self.parts.centre[0] + self.parts.root[0] @ noise
+        for part, (centre, root) in enumerate(zip(*self.parts[:2], strict=True)):
+            if part:
+                np.copyto(position, centre + root @ noise, where=chosen[:, None] == part)
+        return ungrouped(position)
+
     def log_density(self, position: NDArray) -> NDArray[np.float64]:
-        logs = self._log_parts(position)
-        return log_sum(logs, 0).ravel()
+        return np.log(self.density(by_group(position, self.shares.shape[1])) + 1e-300).ravel()
+
+    def density(self, position: NDArray) -> NDArray[np.float64]:
+        """At positions ``[group, axis, point]``. A group at a time, so that the work stays in the cache."""
+        (centre, _, inverse), size = self.parts, position.shape[1]
+        heights = self.shares[..., 0] * np.exp(self.parts.log_height[..., 0])
+        maps = np.concatenate([inverse, -inverse @ centre], -1).swapaxes(0, 1) / _DEGREES**0.5
+        density, points = np.empty(position[:, 0].shape), np.ones((size + 1, position.shape[2]))
+        for group, each in enumerate(maps):
+            points[:size] = position[group]
+            offsets = (each.reshape(-1, size + 1) @ points).reshape(len(each), size, -1)
+            logs = np.log(1 + np.einsum("pan,pan->pn", offsets, offsets))
+            density[group] = heights[:, group] @ np.exp(-(_DEGREES + size) / 2 * logs)
+        return density
+
+    def of_groups(self, kept: NDArray) -> "StudentMixture":
+        return StudentMixture(Student(*(part[:, kept] for part in self.parts)), self.shares[:, kept])
 
     def _log_parts(self, position: NDArray) -> NDArray[np.float64]:
         return np.log(self.shares) + self.parts.log_density(position).reshape(*self.shares.shape[:2], -1)

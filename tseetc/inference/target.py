@@ -74,13 +74,18 @@ class Target:
         names = (name for name in self.prior.shapes_emission if name in self.prior.state_axes)
         return None if self.sticks else next((name for name in names if self._can_sort(name)), None)
 
-    def evaluate(self, position: NDArray, labels: NDArray) -> Points:
+    def under_prior(self, position: NDArray, labels: NDArray) -> tuple[Arm, NDArray[np.float64]]:
+        """The arms that points stand for, and their log prior density."""
         latent, log_volume = self.coordinates.unpack(position)
         arms, log_prior = self.prior.run(self._labelled(latent, labels), labels.shape[1])[:2]
         log_prior = np.fmax(log_prior + log_volume, IMPOSSIBLE)
         if name := self.sorted_site:
             keys = self._keys(name, self.coordinates.split(position)[name])
             log_prior[(keys[:-1] > keys[1:]).any(0)] = IMPOSSIBLE
+        return arms, log_prior
+
+    def evaluate(self, position: NDArray, labels: NDArray) -> Points:
+        arms, log_prior = self.under_prior(position, labels)
         nothing, start = np.zeros_like(log_prior), first_beliefs(arms, self.prior.has_zeros)
         settled, belief = self._filtered(arms, start, self.settled) if self.settled else (nothing, start)
         return self.look_ahead(Points(position, labels, log_prior, settled, nothing, belief), arms)

@@ -27,6 +27,7 @@ Moment = int | float | str | date | np.datetime64
 _EPOCH = datetime(1970, 1, 1)
 _EPOCH_IN_UTC = _EPOCH.replace(tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
+_MINUTE = 60_000_000
 _UNITS: dict[tuple[str, ...], tuple[Unit, int]] = {
     ("year", "y", "yr"): ("month", 12),
     ("month", "mo"): ("month", 1),
@@ -102,6 +103,18 @@ class Clock:
     boundary: int | None = None
     offset: int = 0
 
+    @staticmethod
+    def starting_at(moment: Moment, step: Step) -> "Clock":
+        """The clock whose step 0 is at a date or time."""
+        try:
+            zoned = datetime.fromisoformat(str(moment).strip()).tzinfo is not None
+        except ValueError:
+            raise InputError(
+                f"The start {moment!r} is not a date or a time, such as 2027-01-31 09:00."
+            ) from None
+        origin, offset = Clock(0, step, zoned)._microseconds(moment)
+        return Clock(origin, step, zoned, origin + offset if step.on_calendar else None, offset)
+
     @property
     def dated(self) -> bool:
         return self.step.unit != "number"
@@ -136,6 +149,14 @@ class Clock:
         if step < 0:
             raise InputError(f"The time {moment} is before the start, {self.moment(0)}.")
         return step
+
+    def steps_around(self, moment: Moment) -> list[int]:
+        """The steps of a little before and after a time. They differ if it lies on the edge between two."""
+        number, offset = self._microseconds(moment) if self.dated else (_number(moment), 0)
+        if isinstance(number, int) and not self.dated and self.step == Step():
+            return [0, 0]
+        jitter = self.step.span / 10 if not self.dated else min(self.step.span // 10, _MINUTE)
+        return self.steps(np.asarray([number - jitter, number + jitter]), offset).tolist()
 
     def moment(self, step: int) -> int | float | date:
         """The time of a step, in the log's own terms."""

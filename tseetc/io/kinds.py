@@ -55,6 +55,12 @@ def _is_table(path: Path) -> bool:
     )
 
 
+def _is_call_list(path: Path) -> bool:
+    return bool(
+        re.match(rb"rank,arm,time,gain,gain_lower,gain_upper,expected_reward,converged\r?\n", _head(path))
+    )
+
+
 def _is_figure(path: Path) -> bool:
     if _head(path).startswith(b"%PDF"):
         # A paper holds its figures' marks too, but not as its own last object.
@@ -69,6 +75,7 @@ FIT = Kind("a fit's draws", _is_fit)
 SESSION = Kind("a session", _is_session)
 REPORT = Kind("a report", _is_report)
 TABLE = Kind("a table of results", _is_table)
+CALL_LIST = Kind("a list of arms to pull", _is_call_list)
 FIGURE = Kind("a Matplotlib figure", _is_figure)
 
 

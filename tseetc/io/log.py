@@ -47,6 +47,9 @@ class Log:
         bin_values: The reward of each bin.
         measurements: The raw value of each observation, if there are bins and it is known.
         repeats: Whether some arm has several observations in one step. They are in the order of their rows.
+        pulled: Whether each observation was a pull, if the log says. The reward of a pull may then be NaN.
+        is_open: Whether the arms have been seen at the last step, but its pulls are still to be chosen.
+        start: ``log`` if every arm's initial distribution holds at step 0, and ``first`` if at its first row.
     """
 
     arms: tuple[str, ...]
@@ -61,6 +64,9 @@ class Log:
     bin_values: tuple[float, ...] | None = None
     measurements: NDArray[np.float64] | None = None
     repeats: bool = False
+    pulled: NDArray[np.bool_] | None = None
+    is_open: bool = False
+    start: str = "log"
 
     @staticmethod
     def from_arrays(
@@ -108,15 +114,16 @@ class Log:
         bins: Sequence[float] | None = None,
         bin_values: Sequence[float] | None = None,
         measurements: NDArray[np.float64] | None = None,
+        pulled: NDArray[np.bool_] | None = None,
         **about: Any,
     ) -> "Log":
-        """Sort rows whose arms are ``indices`` into ``arms``, and drop the blank ones.
+        """Sort rows whose arms are ``indices`` into ``arms``, and drop blank ones that were no pull.
 
         Several rows of one arm in one step are refused without ``repeats``. With ``bins``, the ``rewards``
         are among ``bin_values``, which are by default 0, 1, ...
         """
         check_size(len(times), len(arms))
-        seen = np.flatnonzero(~np.isnan(rewards))
+        seen = np.flatnonzero(~np.isnan(rewards) | (False if pulled is None else pulled))
         order = seen[np.lexsort((times[seen], indices[seen]))]
         indices, times = indices[order], times[order]
         repeated = np.flatnonzero((np.diff(times) == 0) & (np.diff(indices) == 0))
@@ -132,6 +139,7 @@ class Log:
             end,
             measurements=None if measurements is None else measurements[order],
             repeats=bool(repeated.size),
+            pulled=None if pulled is None else pulled[order],
             **about,
         )
         if log.repeats and not repeats:
@@ -140,6 +148,13 @@ class Log:
                 f"{log.origin.at(*log.rows[first : first + 2])}: arm {arms[indices[first]]!r} has two "
                 f"rewards at time {log.clock.moment(int(times[first]))}. Remove one, keep both with "
                 f"--repeats, or give a --step shorter than {log.step} if they are different steps."
+            )
+        for first in (
+            repeated[log.pulled[repeated] != log.pulled[repeated + 1]][:1] if log.pulled is not None else ()
+        ):
+            raise InputError(
+                f"{log.origin.at(*log.rows[first : first + 2])}: arm {arms[indices[first]]!r} is both pulled "
+                "and not pulled in one step. Give all its rows of a step the same action."
             )
         return log
 
@@ -156,7 +171,12 @@ class Log:
     @cached_property
     def reward_values(self) -> NDArray[np.float64]:
         """The distinct rewards, ascending. With bins, that is every bin, filled or not."""
-        return np.unique(self.rewards if self.bin_values is None else self.bin_values)
+        return np.unique(self.shown if self.bin_values is None else self.bin_values)
+
+    @property
+    def shown(self) -> NDArray[np.float64]:
+        """The rewards, without the pulls that showed nothing."""
+        return self.rewards if self.pulled is None else self.rewards[~np.isnan(self.rewards)]
 
     def describe_bins(self) -> str:
         """A sentence with the edges and each bin's reward, or nothing if there are no bins."""
@@ -173,10 +193,11 @@ class Log:
         part = self._part(arm)
         return self.times[part], self.rewards[part]
 
-    def outcomes(self, arm: str, values: ArrayLike) -> NDArray[np.int64]:
-        """An arm's rewards as indices into ``values``, which ascend."""
-        part, declared = self._part(arm), np.asarray(values, float)
-        rewards = self.rewards[part]
+    def outcomes(self, arm: str | None, values: ArrayLike) -> NDArray:
+        """An arm's rewards, or with None everyone's, as indices into ``values``, which ascend. NaN stays NaN."""
+        part, declared = slice(None) if arm is None else self._part(arm), np.asarray(values, float)
+        is_blank = np.isnan(self.rewards[part])
+        rewards = np.where(is_blank, declared[0], self.rewards[part])
         if not np.isin(rewards, declared).all():
             rewards, declared = _as_typed(rewards), _as_typed(declared)
         indices = np.searchsorted(declared, rewards).clip(max=len(declared) - 1)
@@ -185,7 +206,7 @@ class Log:
                 f"{self.origin.at(self.rows[part][first])}: reward {rewards[first]:.15g} is not one of "
                 f"{listing(f'{value:.15g}' for value in declared)}. List every value with --rewards."
             )
-        return indices
+        return np.where(is_blank, np.nan, indices) if is_blank.any() else indices
 
     def __repr__(self) -> str:
         return f"<Log of {self.size:,} observations, arms {listing(self.arms)}; a step is {self.step}>"

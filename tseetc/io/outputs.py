@@ -79,6 +79,11 @@ def writing(path: AnyPath) -> Iterator[None]:
         ) from error
 
 
+def as_text_cell(text: str) -> str:
+    """A name that a spreadsheet would run as a formula gains an apostrophe."""
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+
+
 def real_path(path: AnyPath) -> Path:
     """One spelling for a file, whatever links and relative parts lead to it."""
     return Path(os.path.realpath(Path(path).expanduser()))

@@ -17,7 +17,7 @@ from tseetc.io.clock import Step
 from tseetc.io.files import load_file
 from tseetc.io.frames import load_frame
 from tseetc.io.log import Log, arm_names, check_size, in_natural_order, listing
-from tseetc.io.numbers import read_numbers
+from tseetc.io.numbers import BLANKS, WORDS, read_numbers
 from tseetc.io.table import Column, Table, name_key
 from tseetc.io.times import read_times
 
@@ -30,6 +30,7 @@ class _Cells(NamedTuple):
     rewards: Column
     time_of_cell: NDArray[np.int64]
     known_arms: list[str]
+    actions: Column | None = None
 
 
 def read_log(
@@ -38,7 +39,9 @@ def read_log(
     time: str = "time",
     arm: str = "arm",
     reward: str = "reward",
+    action: str | None = None,
     wide: bool = False,
+    start: str = "log",
     step: str | float | timedelta | None = None,
     bins: ArrayLike | None = None,
     values: ArrayLike | None = None,
@@ -56,6 +59,10 @@ def read_log(
         time: The column of numbers, dates or timestamps.
         arm: The column that names the arm. Names stay text.
         reward: The column of rewards, or of measurements if there are ``bins``.
+        action: A column that is 1 where the row's arm was pulled, and 0 where it was only seen. A pull may
+            then have a blank reward. At the last time it may be blank, if the pulls are still to be chosen.
+        start: When an arm's initial distribution holds: at the start of the ``log``, or at its own ``first``
+            row, as suits arms that enter late.
         wide: Whether each arm has a column of its own, in place of ``arm`` and ``reward``.
         step: The length of a step, such as ``5`` or ``"100ms"``. By default, the pace that the times keep.
         bins: Ascending edges that turn a measurement into a reward. An edge falls below itself.
@@ -69,16 +76,24 @@ def read_log(
     length = None if step is None else Step.parse(step)
     binning = Bins.checked(bins, values)
     declared = None if arms is None else arm_names(arms)
+    if (start := str(start).strip().lower()) not in ("log", "first"):
+        raise InputError(f"start must be log or first, not {start!r}.")
+    if action and wide:
+        raise InputError("--action needs a row for each arm and step, so it cannot go with --wide.")
     wanted = [time] if wide else [time, arm, reward]
     is_path = isinstance(source, str | os.PathLike)
     table = load_file(Path(source), wanted, encoding) if is_path else load_frame(source, wanted)
     table = _without_row_numbers(table, wanted)
-    if _is_one_arm(table, time, arm, reward):
+    if not action and _is_one_arm(table, time, arm, reward):
         wide = True
         if len(table.names) == 1:
             counted = table.cells.select(time=pl.int_range(pl.len()), reward=pl.first())
             table, length = replace(table, names=[time, *table.names], cells=counted), length or Step()
-    cells = _wide_cells(table, time, declared) if wide else _long_cells(table, time, arm, reward, declared)
+    cells = (
+        _wide_cells(table, time, declared)
+        if wide
+        else _long_cells(table, [time, arm, reward, action], declared)
+    )
     if declared and cells.known_arms and not set(declared) & set(cells.known_arms):
         raise InputError(
             f"{table.origin.name} has none of the arms {listing(declared)}. "
@@ -101,13 +116,18 @@ def read_log(
     steps, clock = read_times(
         cells.times, cells.time_of_cell[logged], owners.to_numpy()[logged], length, time_format, decimal
     )
+    times, end = steps[cells.time_of_cell][kept.to_numpy()], int(steps.max(initial=-1))
+    pulled, is_open = _pulls(cells.actions.keep(kept), times == end) if cells.actions else (None, False)
     return Log.from_rows(
         names,
         indices.filter(kept).to_numpy(),
-        steps[cells.time_of_cell][kept.to_numpy()],
+        times,
         rewards,
         column.rows,
-        end=int(steps.max(initial=-1)),
+        end=end,
+        pulled=pulled,
+        is_open=is_open,
+        start=start,
         repeats=repeats,
         bins=binning.edges if binning else None,
         bin_values=bin_values,
@@ -115,6 +135,21 @@ def read_log(
         clock=clock,
         origin=table.origin,
     )
+
+
+def _pulls(actions: Column, is_last: NDArray[np.bool_]) -> tuple[NDArray[np.bool_], bool]:
+    """Which rows are pulls, and whether the last step's are still to be chosen."""
+    words = actions.cells.str.to_lowercase().replace(BLANKS, None).replace(WORDS).str.replace(",", ".")
+    values, is_blank = words.cast(pl.Float64, strict=False).to_numpy(), words.is_null().to_numpy()
+    if (wrong := ~is_blank & (values != 0) & (values != 1)).any():
+        actions.refuse(pl.Series(wrong), "is not an action. Write 1 for a pull and 0 for none.")
+    is_open = bool(is_blank.any() and is_blank[is_last].all())
+    if (wrong := is_blank & ~(is_last & is_open)).any():
+        actions.refuse(
+            pl.Series(wrong),
+            "is not an action. Write 1 for a pull and 0 for none. Only the last time's may all be blank.",
+        )
+    return values == 1, is_open
 
 
 def _without_row_numbers(table: Table, wanted: list[str]) -> Table:
@@ -134,11 +169,15 @@ def _is_one_arm(table: Table, time: str, arm: str, reward: str) -> bool:
     return arm == "arm" and ((lone and time == "time") or names == sorted(map(name_key, (time, reward))))
 
 
-def _long_cells(table: Table, time: str, arm: str, reward: str, declared: tuple[str, ...] | None) -> _Cells:
-    positions = [table.find(time, "time"), table.find(arm, "arm"), table.find(reward, "reward")]
-    if len(set(positions)) < 3:
-        raise InputError(f"--time, --arm and --reward must be three columns, not {time}, {arm} and {reward}.")
-    times, arms, rewards = _data_rows([table.column(position) for position in positions])
+def _long_cells(table: Table, names: Sequence[str | None], declared: tuple[str, ...] | None) -> _Cells:
+    options = dict(zip(("time", "arm", "reward", "action"), names, strict=True))
+    positions = {option: table.find(name, option) for option, name in options.items() if name is not None}
+    if len(set(positions.values())) < len(positions):
+        raise InputError(
+            f"{', '.join(f'--{option}' for option in positions)} must be "
+            f"{'three' if len(positions) == 3 else 'four'} columns, not {listing(filter(None, names))}."
+        )
+    times, arms, rewards, *actions = _data_rows([table.column(position) for position in positions.values()])
     if arms.cells.has_nulls():
         arms.refuse(arms.cells.is_null(), "names no arm. Every row needs one.")
     if (garbled := arms.cells.str.contains(r"\p{Cc}")).any():
@@ -154,7 +193,7 @@ def _long_cells(table: Table, time: str, arm: str, reward: str, declared: tuple[
                 f"differs from {other!r} only in letter case, spacing or form. Spell them alike, or list "
                 "both with --arms.",
             )
-    return _Cells(times, arms.cells, rewards, np.arange(len(times.rows)), in_natural_order(known))
+    return _Cells(times, arms.cells, rewards, np.arange(len(times.rows)), in_natural_order(known), *actions)
 
 
 def _wide_cells(table: Table, time: str, declared: tuple[str, ...] | None) -> _Cells:

@@ -31,19 +31,20 @@ class SavedSession(NamedTuple):
 
     Attributes:
         header: The settings and the clock.
-        pulls: For each arm, the steps at which it was observed and each reward, or its index.
+        pulls: For each arm, the steps at which it was observed, each reward or its index, and whether
+            each was a pull.
         snapshot: The bytes of the agent's arrays, which the header describes.
     """
 
     header: Mapping[str, Any]
-    pulls: Sequence[tuple[NDArray[np.int64], NDArray[Any]]]
+    pulls: Sequence[tuple[NDArray[np.int64], NDArray[Any], NDArray[np.bool_]]]
     snapshot: bytes = b""
 
 
 def write_session(path: str | os.PathLike[str], saved: SavedSession, seen: Digests | None = None) -> None:
     """Write the file whole or not at all, unless it is among those ``seen`` and has changed since."""
     header = json.dumps({"format": SESSION_FORMAT, "format_version": FORMAT_VERSION, **saved.header})
-    times, outcomes = zip(*saved.pulls, strict=True)
+    times, outcomes, pulled = zip(*saved.pulls, strict=True)
     shown = np.concatenate(outcomes)
     content = io.BytesIO()
     np.savez(
@@ -52,6 +53,7 @@ def write_session(path: str | os.PathLike[str], saved: SavedSession, seen: Diges
         counts=np.array([len(part) for part in times]),
         times=np.concatenate(times),
         outcomes=shown if shown.dtype.kind == "f" else shown.astype(np.uint8),
+        pulled=np.concatenate(pulled),
         snapshot=np.frombuffer(saved.snapshot, np.uint8),
     )
     check_outputs((path, SESSION))
@@ -84,8 +86,9 @@ def read_session(path: str | os.PathLike[str], seen: Digests | None = None) -> S
             ends = np.cumsum(archive["counts"])[:-1]
             times, shown = np.split(archive["times"].astype(np.int64), ends), archive["outcomes"]
             outcomes = np.split(shown if shown.dtype.kind == "f" else shown.astype(np.int64), ends)
+            pulled = np.split(archive["pulled"] if "pulled" in archive else np.ones(len(shown), bool), ends)
             return SavedSession(
-                header, list(zip(times, outcomes, strict=True)), archive["snapshot"].tobytes()
+                header, list(zip(times, outcomes, pulled, strict=True)), archive["snapshot"].tobytes()
             )
     except InputError:
         raise

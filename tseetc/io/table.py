@@ -61,7 +61,11 @@ class Table:
         if len(found) > 1:
             raise InputError(f"{self.origin.name} has {len(found)} columns named {name!r}. Rename one.")
         if not found:
-            wide = "" if option == "time" else ", or use --wide if each arm has a column of its own"
+            wide = (
+                ""
+                if option not in ("arm", "reward")
+                else ", or use --wide if each arm has a column of its own"
+            )
             raise InputError(
                 f"{self.origin.name} has no column {name!r}. Its header: {listing(map(repr, self.names))}. "
                 f"Name the {option} column with --{option}{wide}."

@@ -1,6 +1,7 @@
 """The parameters of one arm."""
 
 from collections.abc import Callable, Sequence
+from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -49,7 +50,12 @@ class Arm(NamedTuple):
 
         A matrix needs the ``rewards`` of its columns.
         """
-        return self.emission @ np.asarray(rewards, float) if self.is_finite else self.emission.mean
+        if not self.is_finite:
+            return self.emission.mean
+        rows = self.emission.reshape(
+            -1, self.emission.shape[-1]
+        )  # One product is quicker than many small ones.
+        return (rows @ np.asarray(rewards, float)).reshape(self.emission.shape[:-1])
 
     def map(self, function: Callable[[AnyArray], AnyArray]) -> "Arm":
         """Apply a function to every array, to index or reshape the leading axes."""
@@ -70,12 +76,16 @@ class Arm(NamedTuple):
 
 def permuted(values: AnyArray, order: AnyArray, axes: Sequence[int]) -> AnyArray:
     """Values ``[*leading, ...]`` with each of these further axes in the order ``[*leading, states]``."""
-    *leading, states = order.shape
-    take = values.__array_namespace__().take_along_axis
-    for axis in axes:
-        shape = [states if each == axis else 1 for each in range(values.ndim - len(leading))]
-        values = take(values, order.reshape(*leading, *shape), axis=len(leading) + axis)
-    return values
+    xp, (*leading, states) = values.__array_namespace__(), order.shape
+    places = tuple(len(leading) + axis for axis in axes)
+    front = tuple(range(len(leading), len(leading) + len(axes)))
+    moved = values if places == front else xp.moveaxis(values, places, front)
+    # One gather of whole rows is several times quicker than `take_along_axis`.
+    rows, order = np.arange(prod(leading))[:, None], order.reshape(-1, 1, states)
+    for _ in axes:
+        rows = (rows[..., None] * states + order).reshape(len(rows), -1)
+    moved = moved.reshape(rows.size, -1).take(rows.ravel(), 0).reshape(moved.shape)
+    return moved if places == front else xp.moveaxis(moved, front, places)
 
 
 def stack_arms(arms: Sequence[Arm]) -> Arm:

@@ -18,7 +18,11 @@ from tseetc.model.history import History
 # The first symbols of every table. Outcome k is FIRST_PULL + k, and the products follow the last outcome.
 IDENTITY, RESTART, REST, FIRST_PULL = range(4)
 
+USUAL_TABLES = 64, 256, 1024
+"""The padded numbers of products, up to histories of some hundred thousand observations."""
+
 _LETTERS_A_PIECE = 256
+_SYMBOLS_A_PIECE = 16384
 
 
 class Alphabet(NamedTuple):
@@ -59,6 +63,8 @@ def encode(
 ) -> Blocks:
     """The blocks of a history. They lead to the step after its last, and then ``then_rests`` further.
 
+    With ``then_rests`` at -1 they stop before the last step's move, which must be that of a rest.
+
     ``rewards`` is the number of columns of an emission matrix, and None for a distribution. Without
     ``merge``, each observed step keeps two places in the sequence: the gap before it, and itself.
     """
@@ -72,9 +78,11 @@ def encode(
         or not is_first.all()
     ):
         alphabet, letters = _spell(history, is_first)
-        leads, products = _gaps(np.append(rests[is_first], then_rests), FIRST_PULL + 1)
+        leads, products = _gaps(np.append(rests[is_first], max(then_rests, 0)), FIRST_PULL + 1)
         sequence = _interleaved(leads, np.where(history.was_pulled[is_first], FIRST_PULL, REST))
         kept = (sequence != IDENTITY) | (not merge)
+        if then_rests < 0:
+            sequence[-2] = IDENTITY
         blocks = _padded_blocks(products, len(products), sequence[kept])
         letters = _interleaved(0 * leads, letters)[kept].astype(np.int32)
         return blocks._replace(letters=padded(letters, len(blocks.sequence)), alphabet=alphabet)
@@ -83,14 +91,15 @@ def encode(
     sequence = _interleaved(leads, FIRST_PULL + history.outcomes)
     if merge and not len(move_factors):
         sequence = sequence[sequence != IDENTITY]
-    factors = [move_factors]
+    factors, most = [move_factors], max(USUAL_TABLES[-1], history.size // 128)
     symbols = FIRST_PULL + rewards + len(move_factors)
     while merge and len(sequence) > 32:
         # A product of matrices costs about as much as `states` steps of the filter.
-        sequence, pairs = _merge_pairs(sequence, symbols, least_uses=states + 1)
+        before, room = len(sequence), most - sum(map(len, factors))
+        sequence, pairs = _merge_pairs(sequence, symbols, states + 1, room)
         factors.append(pairs)
         symbols += len(pairs)
-        if not len(pairs):
+        if len(sequence) > 0.9 * before:
             break
     return _padded_blocks(np.concatenate(factors), len(move_factors), sequence)
 
@@ -99,11 +108,27 @@ def encode_in_pieces(history: History, states: int, rewards: int | None, then_re
     """Blocks to follow one another, each with few enough letters for their weights to stay in the cache."""
     is_first = history.rests >= 0
     if is_first.all() and (rewards is not None or len(np.unique(history.outcomes)) < _LETTERS_A_PIECE):
-        return [encode(history, states, rewards, then_rests=then_rests)]
+        return _of_one_length(encode(history, states, rewards, then_rests=then_rests))
     edges = [*np.flatnonzero(is_first)[:: _LETTERS_A_PIECE - 1].tolist(), history.size]
     return [
         encode(history.after(start, stop), states, rewards, then_rests=then_rests * (stop == history.size))
         for start, stop in pairwise(edges)
+    ]
+
+
+def _of_one_length(blocks: Blocks) -> list[Blocks]:
+    """Pieces that share a table and a shape, so that a growing history is not compiled for again."""
+    if blocks.alphabet is not None or len(blocks.factors) > USUAL_TABLES[-1]:
+        return [blocks]
+    sequence = blocks.sequence[: blocks.sizes[2]]
+    parts = (
+        sequence[start : start + _SYMBOLS_A_PIECE] for start in range(0, len(sequence) or 1, _SYMBOLS_A_PIECE)
+    )
+    return [
+        Blocks(
+            blocks.factors, padded(part, _SYMBOLS_A_PIECE), np.array([*blocks.sizes[:2], len(part)], np.int32)
+        )
+        for part in parts
     ]
 
 
@@ -162,12 +187,14 @@ def _gaps(rests: NDArray[np.int64], first_product: int) -> tuple[NDArray[np.int6
     return leads, np.array(factors, np.int64).reshape(-1, 2)
 
 
-def _merge_pairs(sequence: NDArray, symbols: int, least_uses: int) -> tuple[NDArray, NDArray]:
+def _merge_pairs(sequence: NDArray, symbols: int, least_uses: int, room: int) -> tuple[NDArray, NDArray]:
     """Give each pair of neighbours that recurs often enough a new symbol, numbered from ``symbols``."""
     paired = len(sequence) // 2 * 2
     left, right = sequence[:paired:2], sequence[1:paired:2]
     codes, which, uses = _distinct(left * symbols + right, symbols**2)
     worthwhile = (uses >= least_uses) & (codes >= symbols)
+    if worthwhile.sum() > room:
+        worthwhile &= uses > np.sort(uses[worthwhile])[-max(room, 0) - 1]
     merged = worthwhile[which]
     shorter = sequence.copy()
     shorter[:paired:2] = np.where(merged, symbols + worthwhile.cumsum()[which] - 1, left)

@@ -39,10 +39,10 @@ class Emission:
 
     @staticmethod
     def of(distribution: Any) -> "Emission":
-        """From a distribution whose batch shape is ``(states,)``."""
+        """From a distribution whose batch shape is ``(states,)``, or ``(1, states)`` in a population of one."""
         parameters, family = jax.tree.flatten(distribution)
         arrays = (part if hasattr(part, "shape") else np.asarray(part) for part in parameters)
-        return Emission(tuple(arrays), np.arange(distribution.batch_shape[0]), family)
+        return Emission(tuple(arrays), np.arange(distribution.batch_shape[-1]), family)
 
     @property
     def distribution(self) -> Any:
@@ -64,7 +64,9 @@ class Emission:
 
     def sample(self, key: Array, count: int) -> Float[Array, "count states"]:
         """Rewards from each state, for one arm in JAX."""
-        return self.sign * self._by_state(self.distribution.sample(key, (count,)).astype(float))
+        return self.sign * self._by_state(
+            self.distribution.sample(key, (count,)).astype(float).reshape(count, -1)
+        )
 
     @property
     def mean(self) -> AnyArray:
@@ -111,7 +113,9 @@ def moments(emission: Emission) -> tuple[Float[Array, " states"], Float[Array, "
     except NotImplementedError:
         draws = emission.sample(jax.random.key(0), _DRAWS_FOR_MOMENTS)
         return draws.mean(0), draws.std(0)
-    mean, sd = (emission._by_state(jnp.broadcast_to(part, emission.entries.shape)) for part in both)
+    mean, sd = (
+        emission._by_state(jnp.broadcast_to(jnp.ravel(part), emission.entries.shape)) for part in both
+    )
     return emission.sign * mean.astype(float), sd
 
 

@@ -16,10 +16,10 @@ from tseetc.compiling import in_chunks, padded_size
 from tseetc.errors import InputError
 from tseetc.model import likelihood, log_space
 from tseetc.model.arm import Arm
-from tseetc.model.blocks import Blocks, encode, encode_in_pieces
+from tseetc.model.blocks import USUAL_TABLES, Blocks, encode, encode_in_pieces
 from tseetc.model.checks import checked_arm
 from tseetc.model.emission import RULED_OUT
-from tseetc.model.history import History
+from tseetc.model.history import EMPTY, History
 
 _CACHE_BYTES = 8 << 20
 _WORTH_THREADS = 10**7  # multiplications
@@ -79,10 +79,10 @@ def one_step_ahead(arm: Arm, history: History) -> tuple[NDArray[np.float64], NDA
 
 
 def belief_at(arm: Arm, history: History, time: int) -> NDArray[np.float64]:
-    """The distribution of the state at a time after the last observation."""
+    """The distribution of the state at a time after the last observation, or at its time if that was no pull."""
     latest = history.split()[-1]
-    rests = time - (latest.times[-1] + 1 if latest.size else 0)
-    if rests < 0:
+    rests = time - latest.end
+    if rests < -(latest.size and not latest.was_pulled[-1]):
         raise InputError(f"Cannot forecast time {time}: the history runs to {time - rests - 1}.")
     found, belief = filter_through(arm, latest, int(rests))
     if not np.isfinite(found).all():
@@ -108,13 +108,21 @@ def filter_many(
     """
 
     def through(values: tuple[Arm, NDArray]) -> tuple[NDArray, NDArray]:
-        (arms, belief), total = values if len(pieces) == 1 else jax.device_put(values), np.zeros(())
+        (arms, belief), total = values if len(pieces) < 3 else jax.device_put(values), np.zeros(())
         for blocks in pieces:
             found, belief = _filter_through(arms, belief, blocks, in_logs)
             total = total + np.asarray(found)
         return np.where(total > RULED_OUT / 10, total, -np.inf), belief
 
     return in_chunks(through, (arms, beliefs), *_chunking(arms, pieces))
+
+
+def compile_for_long_histories(arms: Arm) -> None:
+    """Run the filter of these draws once for each size of table that a growing history will need."""
+    (blocks,), last = encode_in_pieces(EMPTY, *_sizes(arms, EMPTY)), to_last_axis(arms)
+    for size in USUAL_TABLES:
+        pieces = [blocks._replace(factors=np.zeros((size, 2), np.int32))]
+        filter_many(last, first_beliefs(last, needs_logs(arms)), pieces, needs_logs(arms))
 
 
 def weigh_steps(arms: Arm, blocks: Blocks, powers: NDArray, in_logs: bool) -> NDArray[np.float64]:
@@ -205,7 +213,7 @@ def _chunking(arms: Arm, pieces: Sequence[Blocks]) -> tuple[int, int, bool]:
     """The count, one of a few widths at which the table stays in the cache, and whether threads would pay."""
     (states, count), blocks = arms.initial.shape, pieces[0]
     letters = 0 if blocks.alphabet is None else len(blocks.alphabet.uses)
-    width = min(count if count.bit_count() == 1 else padded_size(count, least=8), 512)
+    width = min(count if count.bit_count() == 1 else padded_size(count, least=8), 512 if count > 512 else 128)
     # Below 32, the loop's own cost outweighs that of a somewhat larger table.
     size = 8 * states * (states * len(blocks.factors) + 3 * letters)
     while width > 8 and width * size > _CACHE_BYTES * (1 if width > 32 else 4):

@@ -20,12 +20,14 @@ class History(NamedTuple):
             distribution it is the reward itself. NaN is a pull that showed nothing.
         restarts: The positions at which another arm's observations begin. Empty unless arms are pooled.
         pulled: Whether the arm was pulled at each observation, or only seen at rest. None if it always was.
+        starts: For each arm, the time at which its initial distribution holds. None if that is time 0.
     """
 
     times: NDArray[np.int64]
     outcomes: NDArray[Any]
     restarts: NDArray[np.int64] = np.zeros(0, np.int64)
     pulled: NDArray[np.bool_] | None = None
+    starts: NDArray[np.int64] | None = None
 
     @staticmethod
     def of(
@@ -57,17 +59,34 @@ class History(NamedTuple):
         """Several arms' histories as evidence on one set of parameters. Each keeps its own hidden path."""
         seen = [history for history in histories if history.size] or [EMPTY]
         always_pulled = all(history.pulled is None for history in seen)
+        start_at_0 = all(history.starts is None for history in seen)
         return History(
             np.concatenate([history.times for history in seen]),
             np.concatenate([history.outcomes for history in seen]),
             np.cumsum([history.size for history in seen[:-1]], dtype=np.int64),
             None if always_pulled else np.concatenate([history.was_pulled for history in seen]),
+            None if start_at_0 else np.concatenate([history.arm_starts for history in seen]),
         )
 
     @property
     def size(self) -> int:
         """The number of observations."""
         return len(self.times)
+
+    @property
+    def end(self) -> int:
+        """The step after the last observation or, if there is none, the start."""
+        return int(self.times[-1]) + 1 if self.size else int(self.arm_starts[0])
+
+    @property
+    def arm_starts(self) -> NDArray[np.int64]:
+        """``starts``, always as an array."""
+        return np.zeros(len(self.restarts) + 1, np.int64) if self.starts is None else self.starts
+
+    @property
+    def paid_pulls(self) -> "History":
+        """The pulls that showed something."""
+        return self.rows_where(self.was_pulled & ~np.isnan(self.outcomes))
 
     @property
     def was_pulled(self) -> NDArray[np.bool_]:
@@ -80,6 +99,9 @@ class History(NamedTuple):
         rests = self.times.copy()
         rests[1:] -= self.times[:-1] + 1
         rests[self.restarts] = self.times[self.restarts]
+        if self.starts is not None and self.size:
+            rests[self.restarts] -= self.starts[1:]
+            rests[0] -= self.starts[0] * (0 not in self.restarts[:1])
         return rests
 
     @property
@@ -101,6 +123,15 @@ class History(NamedTuple):
         end = self.restarts[self.restarts >= size].min(initial=self.size)
         return size + int(np.searchsorted(self.times[size:end], self.times[size], "right"))
 
+    def rows_where(self, kept: NDArray[np.bool_]) -> "History":
+        """Some of the observations, as if the others had been rests."""
+        if kept.all():
+            return self
+        parts = zip(self.split(), np.split(kept, self.restarts), strict=True)
+        return History.pool(
+            [History.of(part.times[rows], part.outcomes[rows], repeats=True) for part, rows in parts]
+        )
+
     def head(self, size: int) -> "History":
         """The first ``size`` observations."""
         return self._rows(0, size)
@@ -116,7 +147,9 @@ class History(NamedTuple):
             return later
         times = later.times.copy()
         times[: later.restarts.min(initial=later.size)] -= self.times[size - 1] + 1
-        return later._replace(times=times)
+        return later._replace(
+            times=times, starts=None if self.starts is None else np.append(0, later.arm_starts[1:])
+        )
 
     def extends(self, earlier: "History") -> bool:
         """Whether this is ``earlier`` with nothing but later steps added."""
@@ -126,18 +159,31 @@ class History(NamedTuple):
             and np.array_equal(head.times, earlier.times)
             and np.array_equal(head.outcomes, earlier.outcomes, equal_nan=True)
             and np.array_equal(head.restarts, earlier.restarts)
+            and (
+                not earlier.size
+                or head.starts is earlier.starts
+                or np.array_equal(head.arm_starts, earlier.arm_starts)
+            )
             and (head.pulled is earlier.pulled or np.array_equal(head.was_pulled, earlier.was_pulled))
         )
 
     def split(self) -> list["History"]:
         """The history of each pooled arm."""
-        edges = [0, *self.restarts.tolist(), self.size]
-        return [self._rows(*ends)._replace(restarts=EMPTY.restarts) for ends in pairwise(edges)]
+        parts = [self._rows(*ends) for ends in pairwise([0, *self.restarts.tolist(), self.size])]
+        return [
+            part._replace(restarts=EMPTY.restarts, starts=None if part.starts is None else part.starts[-1:])
+            for part in parts
+        ]
 
     def _rows(self, start: int, stop: int) -> "History":
-        restarts = self.restarts[slice(*self.restarts.searchsorted([start, stop]))] - start
-        pulled = None if self.pulled is None else self.pulled[start:stop]
-        return History(self.times[start:stop], self.outcomes[start:stop], restarts, pulled)
+        first, last = self.restarts.searchsorted([start, stop]) if len(self.restarts) else (0, 0)
+        return History(
+            self.times[start:stop],
+            self.outcomes[start:stop],
+            self.restarts[first:last] - start,
+            None if self.pulled is None else self.pulled[start:stop],
+            None if self.starts is None else self.starts[first : last + 1],
+        )
 
 
 EMPTY = History(np.zeros(0, np.int64), np.zeros(0, np.int64))

@@ -57,11 +57,17 @@ class Features(NamedTuple):
     def relabel(self, order: NDArray[np.intp]) -> "Features":
         return Features(permuted(self.own, order, [0]), permuted(self.between, order, [0, 1]))
 
+    def each_sorted(self) -> "Features":
+        """Each kind of parameter sorted on its own, which leaves it less variance than any labelling does."""
+        between = self.between.reshape(len(self.own), -1, self.between.shape[-1])
+        return Features(np.sort(self.own, 1), np.sort(between, 1).reshape(self.between.shape))
+
     def variances(self) -> NDArray[np.float64]:
         """Of each kind of parameter, averaged over the states. It is never 0, so that it can divide."""
         states = self.own.shape[1]
-        variances = np.append(self.own.var(0).mean(0), self.between.var(0).sum((0, 1)) / (states**2 - states))
-        sizes = np.append(np.abs(self.own).max((0, 1)), np.ones(self.between.shape[-1]))
+        (centre, own), (_, between) = map(moments, self)
+        variances = np.append(own.mean(0), between.sum((0, 1)) / (states**2 - states))
+        sizes = np.append(np.abs(centre).max(0), np.ones(self.between.shape[-1]))
         return variances + (1e-12 * sizes) ** 2 + 1e-300
 
     def pivot(self) -> "Features":
@@ -104,6 +110,12 @@ def numbering_for(model: Model, arms: Arm) -> Numbering:
     if len(means) < _LEAST_DRAWS:
         return partial(_by_mean_reward, model)
     by_mean = means.argsort(-1)
+    sorted_variances = features.relabel(by_mean).variances()
+    if (
+        model.exchangeable
+        and np.min(features.each_sorted().variances() / sorted_variances) > _CLEARLY_TIGHTER
+    ):
+        return partial(_by_mean_reward, model)
     starts = [by_mean, as_drawn(some), *np.moveaxis(features.own.argsort(1), -1, 0)[_most_varied(features)]]
     order = min(starts, key=lambda start: np.log(features.relabel(start).variances()).sum())
     for _ in range(_ITERATIONS):
@@ -115,9 +127,16 @@ def numbering_for(model: Model, arms: Arm) -> Numbering:
     ):
         return as_drawn
     aligned = features.relabel(order[:, permuted(means, order, [0]).mean(0).argsort()])
-    if np.min(aligned.variances() / features.relabel(by_mean).variances()) > _CLEARLY_TIGHTER:
+    if np.min(aligned.variances() / sorted_variances) > _CLEARLY_TIGHTER:
         return partial(_by_mean_reward, model)
     return partial(_towards, aligned.pivot())
+
+
+def moments(values: NDArray) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """The mean and variance over the first axis. As products, they are far quicker for narrow arrays."""
+    flat, even = values.reshape(len(values), -1), np.full(len(values), 1 / len(values))
+    mean = even @ flat
+    return mean.reshape(values.shape[1:]), (even @ np.square(flat - mean)).reshape(values.shape[1:])
 
 
 def ordered(model: Model, arms: Arm) -> Arm:

@@ -55,7 +55,7 @@ def messages(arm: Arm, blocks: Blocks) -> tuple[Array, Array, Array, Array]:
 
     def step(done: Array, carry: tuple) -> tuple:
         index = blocks.sizes[2] - 1 - done
-        future = _times(at(table, at(blocks.sequence, index)), carry[0][:, None])[:, 0]
+        future = times(at(table, at(blocks.sequence, index)), carry[0][:, None])[:, 0]
         future = _weighed(future, weights, blocks, index)
         return future / sum(future), put(carry[1], index, future)
 
@@ -82,10 +82,8 @@ def weighed_steps(arm: Arm, blocks: Blocks, powers: Float[Array, " steps"]) -> F
     def step(index: Array, carry: tuple) -> tuple:
         belief, total = carry
         gap, seen = 2 * index, 2 * index + 1
-        belief = _times(belief[None], at(table, at(blocks.sequence, gap)))[0]
-        belief = _times(_weighed(belief, weights, blocks, seen)[None], at(table, at(blocks.sequence, seen)))[
-            0
-        ]
+        belief = times(belief[None], at(table, at(blocks.sequence, gap)))[0]
+        belief = times(_weighed(belief, weights, blocks, seen)[None], at(table, at(blocks.sequence, seen)))[0]
         offset = 0 if log_factors is None else at(log_factors, at(blocks.letters, seen))
         return belief / sum(belief), total + at(powers, index) * (jnp.log(sum(belief)) + offset)
 
@@ -138,11 +136,11 @@ def _multiply_out(
     def multiply(index: Array, carry: tuple) -> tuple:
         table, exponents = carry
         left, right = at(blocks.factors, index)
-        product = apart(index, lambda: _times(at(table, left), at(table, right)))
+        product = apart(index, lambda: times(at(table, left), at(table, right)))
         row_sums = jnp.asarray(sum(product.swapaxes(0, 1)))
         # Rows of moves are summed to 1 again, or a long gap would compound their rounding.
-        exponent = jnp.where(index < moves, 0, _exponent(sum(row_sums)))
-        scale = jnp.where(index < moves, 1 / row_sums, _halvings(exponent, product.dtype))
+        exponent = jnp.where(index < moves, 0, exponent_of(sum(row_sums)))
+        scale = jnp.where(index < moves, 1 / row_sums, halvings(exponent, product.dtype))
         exponent += apart(index, lambda: at(exponents, left) + at(exponents, right))
         symbol = first_product + index
         return put(table, symbol, product * scale[:, None]), put(exponents, symbol, exponent)
@@ -151,11 +149,11 @@ def _multiply_out(
 
     def step(index: Array, carry: tuple) -> tuple:
         belief, total_exponent, visited = carry
-        symbol, exponent = at(blocks.sequence, index), _exponent(sum(belief))
-        moved = _times(_weighed(belief, weights, blocks, index)[None], at(table, symbol))[0]
+        symbol, exponent = at(blocks.sequence, index), exponent_of(sum(belief))
+        moved = times(_weighed(belief, weights, blocks, index)[None], at(table, symbol))[0]
         visited = None if visited is None else put(visited, index, belief)
         return (
-            moved * _halvings(exponent, belief.dtype),
+            moved * halvings(exponent, belief.dtype),
             total_exponent + exponent + at(exponents, symbol),
             visited,
         )
@@ -194,10 +192,10 @@ def _gradients(passed: Forward, weights: Array | None, blocks: Blocks, nothing: 
         index = length - 1 - done
         symbol, before = at(blocks.sequence, index), at(visited, index)
         # The forward pass's own scaling keeps `before @ future` at 1, so nothing is divided here.
-        future *= _halvings(_exponent(sum(before)), before.dtype)
+        future *= halvings(exponent_of(sum(before)), before.dtype)
         weighed = _weighed(before, weights, blocks, index)
         gradient = put(gradient, symbol, at(gradient, symbol) + weighed[:, None] * future)
-        future = _times(at(table, symbol), future[:, None])[:, 0]
+        future = times(at(table, symbol), future[:, None])[:, 0]
         if weights is not None:
             letter = at(blocks.letters, index)
             of_weights = put(of_weights, letter, at(of_weights, letter) + before * future)
@@ -209,25 +207,25 @@ def _gradients(passed: Forward, weights: Array | None, blocks: Blocks, nothing: 
         index = products - 1 - done
         symbol, (left, right) = first_product + index, at(blocks.factors, index)
         exponent = at(exponents, symbol) - at(exponents, left) - at(exponents, right)
-        outer = apart(index, lambda: at(gradient, symbol) * _halvings(exponent, table.dtype))
-        shared = add(gradient, left, _times(outer, at(table, right).T))
-        return add(shared, right, _times(at(table, left).T, outer))
+        outer = apart(index, lambda: at(gradient, symbol) * halvings(exponent, table.dtype))
+        shared = add(gradient, left, times(outer, at(table, right).T))
+        return add(shared, right, times(at(table, left).T, outer))
 
     return lax.fori_loop(0, products, share, gradient), of_weights, future
 
 
-def _times(left: Array, right: Array) -> Array:
+def times(left: Array, right: Array) -> Array:
     """A matrix product over the leading axes, as a sum that XLA fuses where ``@`` would call a library."""
     return jnp.asarray(sum(left[:, inner, None] * right[inner] for inner in range(len(right))))
 
 
-def _exponent(value: Array | int) -> Array:
+def exponent_of(value: Array | int) -> Array:
     """The power of two at or just below a positive number, read from its bits."""
     info = jnp.finfo(jnp.result_type(value))
     return (lax.bitcast_convert_type(value, f"int{info.bits}") >> info.nmant) - (info.maxexp - 1)
 
 
-def _halvings(exponent: Array, dtype: np.dtype) -> Array:
+def halvings(exponent: Array, dtype: np.dtype) -> Array:
     """``2 ** -exponent``, written in bits."""
     info = jnp.finfo(dtype)
     return lax.bitcast_convert_type(

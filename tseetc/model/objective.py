@@ -1,5 +1,7 @@
 """Which arms earn: those that are pulled, or all of them, as in outreach."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -9,6 +11,29 @@ from tseetc.model.arm import Arm
 OBJECTIVES = "pulled", "all"
 
 _DISCOUNT = 0.999  # Short of 1, so that every chain has a long run.
+
+
+class Rules(NamedTuple):
+    """What a planner must know besides the arms.
+
+    Attributes:
+        objective: ``pulled`` if only the pulled arms earn, and ``all`` if every arm does.
+        seen: Whether every arm shows an outcome at each step, before the choice. It needs ``all``.
+    """
+
+    objective: str = "pulled"
+    seen: bool = False
+
+    @property
+    def all_earn(self) -> bool:
+        return self.objective == "all"
+
+    def earners(self, arms: int, pulls: int) -> int:
+        """How many arms earn in a step."""
+        return arms if self.all_earn else pulls
+
+
+USUAL = Rules()
 
 
 def checked_objective(objective: object, action_dependent: bool) -> str:

@@ -1,5 +1,7 @@
 """From a log of rewards to a complete model, and to each arm's history of outcomes."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from tseetc.errors import InputError
@@ -39,13 +41,24 @@ def model_for(log: Log, model: Model | None = None) -> Model:
 
 def histories(log: Log, model: Model) -> dict[str, History]:
     """Each arm's observations, on the log's one clock."""
-    if model.is_finite:
-        return {
-            name: History(log.observed(name)[0], log.outcomes(name, model.reward_values)) for name in log.arms
-        }
-    for first in np.flatnonzero(~model.prior.support.holds(log.rewards))[:1]:
-        raise InputError(f"{log.origin.at(log.rows[first])}: {outside_support(model, log.rewards[first])}")
-    return {name: History(*log.observed(name)) for name in log.arms}
+    outcomes = log.outcomes(None, model.reward_values) if model.is_finite else log.rewards
+    if not model.is_finite:
+        for first in np.flatnonzero(~model.prior.support.holds(outcomes) & ~np.isnan(outcomes))[:1]:
+            raise InputError(f"{log.origin.at(log.rows[first])}: {outside_support(model, outcomes[first])}")
+    found = {}
+    for name, ends in zip(log.arms, pairwise(log.starts.tolist()), strict=True):
+        rows = slice(*ends)
+        history = History(log.times[rows], outcomes[rows])
+        if log.pulled is not None:
+            is_whole = model.is_finite and not np.isnan(history.outcomes).any()
+            history = history._replace(
+                outcomes=history.outcomes.astype(np.int64) if is_whole else history.outcomes,
+                pulled=None if log.pulled[rows].all() else log.pulled[rows],
+            )
+        if log.start == "first":
+            history = history._replace(starts=np.append(history.times, log.end + 1 - log.is_open)[:1])
+        found[name] = history
+    return found
 
 
 def outside_support(model: Model, reward: float) -> str:

@@ -43,7 +43,13 @@ class Schedule(NamedTuple):
     @staticmethod
     def of(history: History, states: int) -> "Schedule":
         is_first, steps = history.rests >= 0, history.step_numbers
-        blank = History(history.times[is_first], np.zeros(is_first.sum(), np.int64), steps[history.restarts])
+        blank = History(
+            history.times[is_first],
+            np.zeros(is_first.sum(), np.int64),
+            steps[history.restarts],
+            None,
+            history.starts,
+        )
         size = padded_size(history.size, least=128, growth=2)
         gaps = encode(blank, states, 1, merge=False)
         gaps = gaps._replace(

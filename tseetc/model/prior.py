@@ -87,10 +87,20 @@ class Prior:
         run = self.run(given, count, keys)
         return {**given, **run.drawn}, run
 
-    def run(self, latent: Values, count: int, keys: NDArray | None = None, with_sites: bool = False) -> Run:
-        """The arm and the density at each of ``count`` values. Only ``with_sites`` are the sites kept."""
+    def run(
+        self,
+        latent: Values,
+        count: int,
+        keys: NDArray | None = None,
+        with_sites: bool = False,
+        **settings: NDArray,
+    ) -> Run:
+        """The arm and the density at each of ``count`` values. Only ``with_sites`` are the sites kept.
+
+        Further settings of the program may have a value for each as well.
+        """
         width = 16 if count <= 32 else 128 if count <= 512 else 1024
-        values = np.zeros(count, np.int8), keys, dict(latent)
+        values = np.zeros(count, np.int8), keys, dict(latent), settings
         return in_chunks(partial(_run_many, self._on_device, with_sites=with_sites), values, count, width)
 
     @property
@@ -212,7 +222,7 @@ def _run_many(program: Program, values: tuple, with_sites: bool) -> Run:
     """The first of the values only gives their number, since a program may have no site."""
 
     def one(values: tuple) -> Run:
-        run = program.run(*values[1:])
+        run = program.given(**values[3]).run(*values[1:3])
         return run if with_sites else run._replace(values={}, log_probs={})
 
     return jax.vmap(one, -1, -1)(values)

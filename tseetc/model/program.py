@@ -6,7 +6,7 @@ any other support what NumPyro's ``biject_to`` maps onto it.
 
 import threading
 import traceback
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
@@ -90,15 +90,22 @@ class Program:
             return arm._replace(emission=replace(arm.emission, sign=self.sign))
         return arm if self.columns is None else arm._replace(emission=arm.emission[:, np.array(self.columns)])
 
-    def run(self, key: Array | None, given: Values) -> Run:
-        """Run it in JAX at some latent values, and draw the other sites with ``key``."""
+    def given(self, **settings: AnyArray) -> "Program":
+        """With these further settings."""
+        return replace(self, settings={**self.settings, **settings})
+
+    def run(self, key: Array | None, given: Values, counted: Iterable[str] | None = None) -> Run:
+        """Run it in JAX at some latent values, and draw the other sites with ``key``.
+
+        The density is of the sites that are ``counted``: by default, all.
+        """
         arm, trace = self._trace(key, given)
         samples = {name: site for name, site in trace.items() if site["type"] == "sample"}
         drawn = {name: _latent(site) for name, site in samples.items() if name not in given}
-        latent = {**given, **drawn}
+        latent, counted = {**given, **drawn}, samples if counted is None else counted
         return Run(
             arm,
-            sum((_log_density(site, latent[name]) for name, site in samples.items()), jnp.zeros(())),
+            sum((_log_density(samples[name], latent[name]) for name in counted), jnp.zeros(())),
             drawn,
             {name: jnp.asarray(site["value"]) for name, site in trace.items()},
             {name: site["fn"].log_prob(site["value"]).sum() for name, site in samples.items()},

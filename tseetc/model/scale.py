@@ -16,6 +16,7 @@ def show_a_scale(rewards: NDArray[np.float64]) -> bool:
 
     Until then it pulls the arms in turn.
     """
+    rewards = rewards[~np.isnan(rewards)]
     return len(rewards) >= FIRST_RESULTS and (bool(np.ptp(rewards)) or len(rewards) >= _MOST_FIRST_RESULTS)
 
 

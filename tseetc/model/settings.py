@@ -106,6 +106,30 @@ class Model:
         _ = model.prior.typical if model.is_finite else model.prior.support  # checks its draws
         return model
 
+    @staticmethod
+    def from_population(function: Callable[..., Arm], rewards: Sequence[float] | None = None) -> "Model":
+        """The model of arms that are drawn from a population, which is learned too: partial pooling.
+
+        Args:
+            function: ``function(arms, features)`` takes the number of arms and an array ``[arms, columns]``.
+                It draws the population's parameters, then each arm's own in a plate, and returns an ``Arm``
+                with the arms along a leading axis. ``tseetc.populations`` has programs to copy.
+            rewards: Where the emission is a matrix, the value of each column. By default, those in the log.
+
+        Raises:
+            InputError: For a mistake in the function, which the message names.
+
+        Examples:
+            >>> import tseetc
+            >>> tseetc.Model.from_population(tseetc.populations.categorical, rewards=[0, 1]).states
+            2
+        """
+        from tseetc.model.population import OneArm
+
+        if not callable(function):
+            raise InputError(f"from_population takes a function, not {type(function).__name__}.")
+        return Model.from_numpyro(OneArm.that_runs(function), rewards)
+
     def __post_init__(self) -> None:
         require_count("states", self.states, most=MAX_STATES)
         self._set(states=int(self.states), action_dependent=bool(self.action_dependent))
@@ -137,6 +161,11 @@ class Model:
         return (
             getattr(self.program, "__name__", type(self.program).__name__) if self.program else self.emission
         )
+
+    @property
+    def population(self) -> Callable[..., Arm] | None:
+        """The function that ``from_population`` was given."""
+        return getattr(self.program, "population", None)
 
     @property
     def is_finite(self) -> bool:
@@ -173,8 +202,10 @@ class Model:
         return np.int64 if self.is_finite else np.float64
 
     def rewards_of(self, outcomes: NDArray) -> NDArray[np.float64]:
-        """The rewards that these outcomes stand for."""
-        return self.reward_values[outcomes] if self.is_finite else np.asarray(outcomes, float)
+        """The rewards that these outcomes stand for. NaN stays NaN."""
+        if not self.is_finite or outcomes.dtype.kind == "i":
+            return self.reward_values[outcomes] if self.is_finite else np.asarray(outcomes, float)
+        return self.reward_values[np.nan_to_num(outcomes).astype(int)] + 0 * outcomes
 
     @cached_property
     def prior(self) -> "Prior":
@@ -295,7 +326,7 @@ class Model:
             raise InputError(f"initial needs one probability for each of the {self.states} states.")
         return checked_rows("initial", self.initial)
 
-    def _arguments(self) -> tuple[dict[str, Any], dict[str, Any]]:
+    def arguments(self) -> tuple[dict[str, Any], dict[str, Any]]:
         """What a built-in family is called with: the arrays, and then the sizes."""
         concentration, epsilon = self._rows("transition", self.states)
         arrays = {"concentration": concentration, "epsilon": epsilon, "initial": self._initial()}
@@ -319,7 +350,7 @@ def _prior_of(model: Model) -> "Prior":
     from tseetc.model.prior import Prior
     from tseetc.model.program import Program
 
-    arrays, sizes = ({}, {}) if model.program else model._arguments()
+    arrays, sizes = ({}, {}) if model.program else model.arguments()
     function = model.program or getattr(families, model.emission)
     return Prior(Program(arrays, function, tuple(sizes.items()), model.columns, model.sign))
 

@@ -10,10 +10,13 @@ from numpy.typing import NDArray
 from tseetc.agents.base import Agent, Task
 from tseetc.errors import InputError, require_count
 from tseetc.inference.base import Backend
+from tseetc.inference.hierarchy import Hierarchy
 from tseetc.inference.names import as_backend
+from tseetc.io.features import read_features
 from tseetc.io.log import Log
 from tseetc.model.history import History
 from tseetc.model.observations import histories, model_for, negated
+from tseetc.model.population import PARTIAL, checked_pooling
 from tseetc.model.scale import describe_scale, show_a_scale, with_scale
 from tseetc.model.settings import Model
 from tseetc.online.live import learning_agent
@@ -26,6 +29,7 @@ from tseetc.simulation.worlds import Recording
 
 DEFAULT_AGENTS = ("bayes-ucb", "sw-ucb", "random")
 DEFAULT_BACKEND = "smc:particles=512,populations=1"
+_FOR_POPULATIONS = "nuts:chains=2,warmup=150,draws_per_chain=256,target_accept=0.8"
 MAX_RUNS = 10_000
 _STRETCHES = 20
 
@@ -98,42 +102,64 @@ def backtest(
     pulls: int = 1,
     runs: int = 10,
     forecasts: bool = False,
-    backend: str | Backend[Any] = DEFAULT_BACKEND,
-    pool: bool = False,
+    backend: str | Backend[Any] | None = None,
+    pool: bool | str = False,
+    features: Any = None,
     minimize: bool = False,
     seed: int = 0,
 ) -> Replay | ForecastScores:
     """Replay agents on a log that has every arm at every step. On any other log, score one-step forecasts.
 
     Args:
+        log: The observations, from ``read_log``.
+        model: The hidden states and the prior, as in ``fit``.
         agents: Names or objects, in a list or under labels. Each sees only what it pulls.
+        pulls: How many arms an agent pulls at each step.
         runs: How many times each agent is replayed, with other random numbers.
         forecasts: Score forecasts even if the log is complete.
-        backend: The posterior behind the forecasts. Agents have their own.
-        pool: Whether the arms share their parameters.
+        backend: The posterior behind the forecasts: by default ``smc``, or ``nuts`` under partial pooling.
+            Agents have their own.
+        pool: True if the arms share their parameters, and ``"partial"`` if they come from one population.
+        features: A table with a row for each arm, as in ``fit``.
         minimize: Whether lower is better.
+        seed: The source of every random number.
+
+    Returns:
+        A ``Replay``, with each agent's mean reward, or the ``ForecastScores`` of each arm and of all.
+
+    Raises:
+        InputError: If agents are to be replayed under an action-dependent model, which a log cannot show.
+
+    Examples:
+        >>> import tseetc
+        >>> log = tseetc.read_log({"time": range(40), "good": [1] * 40, "bad": [0] * 40}, wide=True)
+        >>> tseetc.backtest(log, agents="stay", runs=2).best_fixed_arms
+        ['good']
     """
     if not isinstance(log, Log):
         raise InputError(f"backtest takes a log, not {type(log).__name__}. Make one with read_log.")
-    if not log.size:
+    if not len(log.shown):
         raise InputError(f"{log.origin.name} has no rewards, so there is nothing to test on.")
     require_count("pulls", pulls, most=len(log.arms))
     require_count("runs", runs, most=MAX_RUNS)
     require_count("seed", seed, least=0)
     model = model if model and model.needs_scale else model_for(log, model)
+    pool = checked_pooling(pool, model, features is not None)
+    matrix = None if features is None else read_features(features).of(log.arms)
     cells = len(log.arms) * (log.end + 1)
-    is_complete = log.size == cells and not log.repeats
+    is_complete = len(log.shown) == cells and not log.repeats
     if model.action_dependent and not forecasts and (is_complete or agents is not None):
         raise InputError(
             "Agents cannot be replayed under an action-dependent model: pulls change the arms, so the log "
             "does not show what other pulls would have paid. Score the forecasts instead, with --forecasts."
         )
     if is_complete and not forecasts:
-        task = Task(model, len(log.arms), pulls, log.end + 1, seed)
+        task = Task(model, len(log.arms), pulls, log.end + 1, seed, features=matrix)
         return _replay(
             log, task, labelled_agents(DEFAULT_AGENTS if agents is None else agents, pool), runs, minimize
         )
-    scores = _score_forecasts(log, model, as_backend(backend), pool, seed)
+    engine = as_backend(backend or (_FOR_POPULATIONS if pool == PARTIAL else DEFAULT_BACKEND))
+    scores = _score_forecasts(log, model, engine, pool, matrix, seed)
     if not forecasts:
         scores.notes.append(
             f"No agent was replayed: that needs one reward for every arm at every step, which is {cells:,}, "
@@ -200,22 +226,33 @@ def _first_steps(model: Model, rewards: NDArray[np.float64], times: NDArray[np.i
     return int(times[size - 1]) + 1
 
 
-def _score_forecasts(log: Log, model: Model, backend: Backend[Any], pool: bool, seed: int) -> ForecastScores:
+def _score_forecasts(
+    log: Log, model: Model, backend: Backend[Any], pool: bool | str, features: NDArray | None, seed: int
+) -> ForecastScores:
     in_order, notes = np.argsort(log.times, kind="stable"), []
     if first := _first_steps(model, log.rewards[in_order], log.times[in_order]):
         model = with_scale(model, log.rewards[log.times < first])
         notes.append(f"The first {first:,} steps set the scale, and are not scored. {describe_scale(model)}")
     seen = {name: history for name, history in histories(log, model).items() if history.size}
     groups = [list(seen.values())] if pool else [[history] for history in seen.values()]
+    has_rows = np.diff(log.starts) > 0
     for group in groups:
         backend.check_reach(model, History.pool(group))
     rng, made = np.random.default_rng(seed), []
     with progress("Forecasting", log.size) as advance:
         for group in groups:
-            made.append(one_step_forecasts(rng, backend, model, group))
+            joint = (
+                Hierarchy.of(model, len(group), None if features is None else features[has_rows])
+                if pool == PARTIAL
+                else None
+            )
+            made.append(one_step_forecasts(rng, backend, model, group, joint))
             advance(sum(history.size for history in group))
     log_probabilities, expected = np.concatenate([arm for each in made for arm in each.figures], -1)
-    terms, scored = np.vstack([log_probabilities, (expected - _paid(log)) ** 2]), log.times >= first
+    terms, scored = (
+        np.vstack([log_probabilities, (expected - _paid(log)) ** 2]),
+        (log.times >= first) & ~np.isnan(log.rewards),
+    )
     by_arm = {
         name: start + np.flatnonzero(scored[start:end])
         for name, start, end in zip(log.arms, log.starts, log.starts[1:], strict=False)

@@ -16,6 +16,11 @@ def model_settings(model: Model) -> dict[str, Any]:
     }
 
 
+def is_saved_as(model: Model, settings: dict[str, Any]) -> bool:
+    """Whether it is surely the model that was saved. A user's program may have been edited."""
+    return not (model.program or settings.get("program")) and model == rebuild_model(settings)
+
+
 def rebuild_model(settings: dict[str, Any], given: Model | None = None) -> Model:
     """The saved model or, if it is ``given``, that one with whatever it leaves open as it was saved."""
     if not isinstance(given, Model | None):

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from tseetc.compiling import padded, padded_size
 from tseetc.inference.base import Backend
+from tseetc.inference.hierarchy import Hierarchy
 from tseetc.model.arm import Arm
 from tseetc.model.beliefs import long_run
 from tseetc.model.conjugate import log_normalised
@@ -38,9 +39,15 @@ class Forecasts(NamedTuple):
 
 
 def one_step_forecasts(
-    rng: np.random.Generator, backend: Backend[Any], model: Model, histories: Sequence[History]
+    rng: np.random.Generator,
+    backend: Backend[Any],
+    model: Model,
+    histories: Sequence[History],
+    joint: Hierarchy | None = None,
 ) -> Forecasts:
     """The posterior predictive of every observation, for arms that share their parameters (or for one).
+
+    With the prior of a population as ``joint``, the arms are partly pooled instead.
 
     The posterior is fitted again whenever the data has grown by half. In between, its draws are weighed by
     how well they have forecast the arm since. The forecast without memory counts each reward of a list; for
@@ -50,19 +57,22 @@ def one_step_forecasts(
     parts: list[list[NDArray]] = [[] for _ in histories]
     for start, end in pairwise(_fitting_times(histories)):
         pasts = [history.head(int(np.searchsorted(history.times, start))) for history in histories]
-        if any(past.size for past in pasts):
+        if joint and any(past.size for past in pasts):
+            joint = backend.share(rng, joint, pasts, strict=False)
+            fits, unconverged = fits + 1, unconverged + bool(joint.diagnostics.problems)
+        elif any(past.size for past in pasts):
             posterior = backend.update(rng, posterior, History.pool(pasts))
             fits, unconverged = fits + 1, unconverged + (not backend.converged(posterior))
-        draws = backend.sample(rng, posterior, _DRAWS)
-        for history, past, made in zip(histories, pasts, parts, strict=True):
-            made.extend(
-                _forecast_on(model, draws, history.head(int(np.searchsorted(history.times, end))), past.size)
-            )
+        draws = joint.sample(rng, _DRAWS) if joint else backend.sample(rng, posterior, _DRAWS).pick(None)
+        for arm, (history, past, made) in enumerate(zip(histories, pasts, parts, strict=True)):
+            so_far = history.head(int(np.searchsorted(history.times, end)))
+            made.extend(_forecast_on(model, draws.pick(arm if joint else 0), so_far, past.size))
     figures = [np.concatenate(made, -1) for made in parts]
     if model.is_finite:
-        for each, history, chances in zip(figures, histories, _counted(model, histories), strict=True):
+        counted = [_counted(model, [each])[0] for each in histories] if joint else _counted(model, histories)
+        for each, history, chances in zip(figures, histories, counted, strict=True):
             each[:, 1] = (
-                np.log(chances[np.arange(history.size), history.outcomes]),
+                np.log(chances[np.arange(history.size), _indices(history.outcomes)]),
                 chances @ model.reward_values,
             )
     return Forecasts(figures, fits, unconverged)
@@ -124,10 +134,15 @@ def _forecast_on(model: Model, draws: Arm, history: History, known: int) -> Iter
         yield figures
 
 
+def _indices(outcomes: NDArray) -> NDArray[np.intp]:
+    """A pull that showed nothing is not scored, so any index will do for it."""
+    return np.nan_to_num(outcomes).astype(np.intp)
+
+
 def _likelihoods(draws: Arm, outcomes: NDArray) -> tuple[NDArray, NDArray | float]:
     """``[draws, rows, states]``, and the log of the factor that keeps each row in range."""
     if draws.is_finite:
-        return draws.emission.mT[:, outcomes], 0.0
+        return draws.emission.mT[:, _indices(outcomes)], 0.0
     longer = padded(outcomes.astype(float), padded_size(len(outcomes), least=_CHUNK // 4), np.nan)
     logs = draws.emission.for_each(log_likelihoods, longer)[:, : len(outcomes)]
     peaks = logs.max((0, 2))

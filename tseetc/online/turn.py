@@ -12,73 +12,93 @@ from numpy.typing import NDArray
 
 from tseetc.agents.base import Agent, Task
 from tseetc.agents.choosing import decide
+from tseetc.model.arm import AnyArray
 from tseetc.model.beliefs import rested
 
 NOTHING = -1
 """In place of the time of a step to observe, when there is only a decision to make."""
 
 OUTCOMES_START = 3
-"""The news of a step is its time, the time to decide for, the key, each arm's outcome, and the mask."""
+"""The news of a step is its time, the time to decide for and the key. Then come three rows with an entry for
+each arm: what its pull showed, what it showed before the choice, and whether it is available."""
 
 _LARGEST_PACKED = 4096  # A larger table is passed as it is, lest XLA copy it out at every step.
 
 
-class _Slot(NamedTuple):
-    """Where one array of a plan lies."""
+class Packing(NamedTuple):
+    """Where the arrays of a pytree lie in a few flat buffers.
 
-    buffer: int
-    start: int
-    shape: tuple[int, ...]
+    Attributes:
+        slots: For each array: its buffer, its start there, its shape and its type.
+    """
+
+    tree: Any
+    slots: tuple[tuple[int, int, tuple[int, ...], np.dtype], ...]
+
+    @staticmethod
+    def of(value: Any) -> "Packing":
+        """Small arrays share a buffer with the others of their width."""
+        (leaves, tree), sizes, slots = jax.tree.flatten(value), dict[Any, int](), list[Any]()
+        for leaf in map(np.asarray, leaves):
+            kind = "wide" if leaf.dtype in (np.float64, np.int64) else leaf.dtype.str
+            name = kind if leaf.size <= _LARGEST_PACKED else len(slots)
+            start = sizes.setdefault(name, 0)
+            slots.append((list(sizes).index(name), start, leaf.shape, leaf.dtype))
+            sizes[name] += leaf.size
+        return Packing(tree, tuple(slots))
+
+    def pack(self, value: Any, xp: Any = np) -> list[AnyArray]:
+        groups: dict[int, list[AnyArray]] = {}
+        for leaf, (buffer, _, _, kind) in zip(self.tree.flatten_up_to(value), self.slots, strict=True):
+            flat = xp.asarray(leaf, kind).ravel()
+            groups.setdefault(buffer, []).append(flat.view(np.int64) if kind == np.float64 else flat)
+        return [xp.concatenate(group) if len(group) > 1 else group[0] for group in groups.values()]
+
+    def unpack(self, buffers: list[AnyArray]) -> Any:
+        return self.tree.unflatten(
+            buffers[buffer][start : start + prod(shape)].view(kind).reshape(shape)
+            for buffer, start, shape, kind in self.slots
+        )
 
 
 def no_news(key: np.uint64, available: NDArray[np.bool_], outcome_type: type) -> NDArray[np.int64]:
-    """The news of a step at which nothing was pulled, to be copied and filled in.
+    """The news of a step at which nothing was pulled, to be copied and filled in. Rewards go as their bits."""
+    rests = np.full(2 * len(available), rested(np.zeros(0, outcome_type))).view(np.int64)
+    return np.concatenate(
+        [np.array([NOTHING, NOTHING, key.view(np.int64)]), rests, available.astype(np.int64)]
+    )
 
-    Rewards go as their bits.
+
+def compiled_turn(
+    agent: Agent, task: Task, plan: Packing, state: Packing, sees: bool, observes: bool
+) -> Callable:
+    """A function from the packed plan, the packed state and the news to the next state and the next arms.
+
+    After the arms comes whether the agent is due to replan. Unless it ``observes``, it only decides.
     """
-    rests = np.full(len(available), rested(np.zeros(0, outcome_type))).view(np.int64)
-    start = np.array([NOTHING, NOTHING, key.view(np.int64)])
-    return np.concatenate([start, rests, available.astype(np.int64)])
-
-
-def prepare_turn(agent: Agent, plan: Any, task: Task) -> tuple[Callable, list[jax.Array]]:
-    """A function from (buffers, state, news) to the next state and arms, and the plan as those buffers.
-
-    After the arms comes whether the agent is due to replan.
-    """
-    leaves, tree = jax.tree.flatten(plan)
-    groups: dict[Any, list[NDArray]] = {}
-    slots: list[_Slot] = []
-    for leaf in map(np.asarray, leaves):
-        name = leaf.dtype.str if leaf.size <= _LARGEST_PACKED else len(slots)
-        group = groups.setdefault(name, [])
-        slots.append(_Slot(list(groups).index(name), sum(part.size for part in group), leaf.shape))
-        group.append(leaf.ravel())
-    buffers = jax.device_put([np.concatenate(group) for group in groups.values()])
-    return _compile(
-        agent.act, agent.observe, agent.is_due, task.pulls, task.model.outcome_type, tree, tuple(slots)
-    ), buffers
+    code = agent.act, agent.observe if observes else None, agent.see if sees else Agent.see, agent.is_due
+    return _compile(code, task.pulls, task.model.outcome_type, plan, state)
 
 
 @cache
-def _compile(
-    act: Callable,
-    observe: Callable,
-    is_due: Callable,
-    pulls: int,
-    outcome_type: type,
-    tree: Any,
-    slots: tuple[_Slot, ...],
-) -> Callable:
-    def turn(buffers: list[jax.Array], state: Any, news: jax.Array) -> tuple[Any, jax.Array]:
-        plan = tree.unflatten(
-            buffers[buffer][start : start + prod(shape)].reshape(shape) for buffer, start, shape in slots
+def _compile(code: tuple, pulls: int, outcome_type: type, plans: Packing, states: Packing) -> Callable:
+    act, observe, see, is_due = code
+
+    def turn(packed_plan: list, packed_state: list, news: jax.Array) -> tuple[list | None, jax.Array]:
+        plan, state, (time, next_time, key) = (
+            plans.unpack(packed_plan),
+            states.unpack(packed_state),
+            news[:OUTCOMES_START],
         )
-        time, next_time, key = news[:OUTCOMES_START]
-        outcomes, available = news[OUTCOMES_START:].reshape(2, -1)
-        observed = observe(plan, state, time, outcomes.view(outcome_type))
-        state = jax.tree.map(lambda old, new: jnp.where(time == NOTHING, old, new), state, observed)
-        arms = decide(act, plan, state, key.astype(np.uint64), next_time, available > 0, pulls)
-        return state, jnp.append(arms, is_due(plan, state))
+        outcomes, seen, available = news[OUTCOMES_START:].reshape(3, -1)
+        acting = see(plan, state, seen.view(outcome_type))
+        if observe:
+            observed = observe(plan, acting, time, outcomes.view(outcome_type))
+            state, acting = (
+                jax.tree.map(lambda old, new: jnp.where(time == NOTHING, old, new), before, observed)
+                for before in (state, acting)
+            )
+        arms = decide(act, plan, acting, key.astype(np.uint64), next_time, available > 0, pulls)
+        return states.pack(state, jnp) if observe else None, jnp.append(arms, is_due(plan, state))
 
     return jax.jit(turn)

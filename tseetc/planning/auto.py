@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from numpy.typing import ArrayLike
 
 from tseetc.model.arm import Arm
+from tseetc.model.objective import USUAL, Rules
 from tseetc.planning.base import Planner, Policy, Solution
 from tseetc.planning.grid import point_count
 from tseetc.planning.joint import QUICK_POINTS, Joint
@@ -27,12 +28,13 @@ class AutoPlanner(Planner):
     def suited_to(self, arm_count: int, states: int, pulls: int = 1) -> Planner:
         return Joint() if plans_jointly(arm_count, states, pulls) else Whittle()
 
-    def plan(self, arms: Arm, rewards: ArrayLike, pulls: int = 1) -> Policy:
+    def plan(self, arms: Arm, rewards: ArrayLike, pulls: int = 1, rules: Rules = USUAL) -> Policy:
         arm_count, states = arms.initial.shape
-        return self.suited_to(arm_count, states, pulls).plan(arms, rewards, pulls)
+        planner = Whittle() if rules.seen else self.suited_to(arm_count, states, pulls)
+        return planner.plan_under(rules, arms, rewards, pulls)
 
     def solve(self, problem: Problem, tolerance: float) -> Solution:
-        planner = Joint() if solves_jointly(Size.of(problem)) else Whittle()
+        planner = Joint() if solves_jointly(Size.of(problem)) and not problem.seen else Whittle()
         return planner.solve(problem, tolerance)._replace(planner=planner.name)
 
 

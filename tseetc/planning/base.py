@@ -1,5 +1,6 @@
 """What a planner is."""
 
+import inspect
 from abc import ABC, abstractmethod
 from typing import Any, NamedTuple, Protocol
 
@@ -7,7 +8,9 @@ import numpy as np
 from jaxtyping import Array, Float
 from numpy.typing import ArrayLike, NDArray
 
+from tseetc.errors import InputError
 from tseetc.model.arm import Arm
+from tseetc.model.objective import USUAL, Rules
 from tseetc.planning.table import JointTable
 from tseetc.problems.problem import Problem
 
@@ -52,11 +55,31 @@ class Planner(ABC):
 
     @abstractmethod
     def plan(self, arms: Arm, rewards: ArrayLike, pulls: int = 1) -> Policy:
-        """A quick policy for stacked arms, as agents need in every episode. Only sizes decide its shapes."""
+        """A quick policy for stacked arms, as agents need in every episode. Only sizes decide its shapes.
+
+        A planner that can also count the rewards of resting arms takes a further argument, ``rules``.
+        """
+
+    def plan_under(self, rules: Rules, arms: Arm, rewards: ArrayLike, pulls: int = 1) -> Policy:
+        """``plan``, with the ``rules`` unless they are the usual ones."""
+        if rules == USUAL:
+            return self.plan(arms, rewards, pulls)
+        self.check_rules(rules)
+        return self.plan(arms, rewards, pulls, rules=rules)  # type: ignore[call-arg]
+
+    def check_rules(self, rules: Rules) -> None:
+        """Refuse rules that it cannot plan for."""
+        if rules != USUAL and "rules" not in inspect.signature(self.plan).parameters:
+            raise InputError(
+                f"The planner {self.name} counts only what pulled arms pay. For the objective all, its plan "
+                "method must take the argument rules."
+            )
 
     def solve(self, problem: Problem, tolerance: float) -> Solution:
         """A careful policy, aiming at bounds within ``tolerance`` of the reward range of each other."""
-        return Solution(self.plan(problem.stacked(), problem.reward_values, problem.pulls))
+        return Solution(
+            self.plan_under(problem.rules, problem.stacked(), problem.reward_values, problem.pulls)
+        )
 
     def suited_to(self, arm_count: int, states: int, pulls: int = 1) -> "Planner":
         """The planner that will do the work at this size. Raises ``LimitError`` if there is none."""

@@ -34,7 +34,7 @@ class JointProcess:
         self.arms, self.pulls, self.rule, self.steps = arms, pulls, rule, 0
         self.shape = tuple(len(arm.reward) for arm in arms)
         self._products = [(_product(arm.pull), _product(arm.rest)) for arm in arms]
-        self._rewards = _action_rewards(pull_sets(len(arms), pulls), [arm.reward for arm in arms])
+        self._rewards = _action_rewards(pull_sets(len(arms), pulls), [arm[2:] for arm in arms])
 
     def zeros(self) -> Values:
         return np.zeros(prod(self.shape))
@@ -122,7 +122,10 @@ def quick_lookahead(arms: Process, actions: NDArray[np.bool_]) -> Lookahead:
     """
     pull, rest = arms.pull.dense().mT, arms.rest.dense().mT
     matrices = list(np.where(actions.T[..., None, None], pull[:, None], rest[:, None]))
-    rewards, rows = _action_rewards(actions, list(arms.reward)), arms.reward.shape[1]
+    rewards, rows = (
+        _action_rewards(actions, zip(arms.reward, arms.idle_reward + 0 * arms.reward, strict=True)),
+        arms.reward.shape[1],
+    )
     values = rewards.max(0)
     for step in range(1, _QUICK_STEPS + 1):
         later = values[None]
@@ -135,12 +138,10 @@ def quick_lookahead(arms: Process, actions: NDArray[np.bool_]) -> Lookahead:
     return Lookahead(later.T - later[0, 0], float((values - before).max()))
 
 
-def _action_rewards(
-    actions: NDArray[np.bool_], rewards: Sequence[NDArray[np.float64]]
-) -> NDArray[np.float64]:
+def _action_rewards(actions: NDArray[np.bool_], rewards: Iterable[tuple]) -> NDArray[np.float64]:
     total = np.zeros((len(actions), 1))
-    for pulled, reward in zip(actions.T, rewards, strict=True):
-        total = (total[:, :, None] + pulled[:, None, None] * reward).reshape(len(actions), -1)
+    for pulled, (reward, idle) in zip(actions.T, rewards, strict=True):
+        total = (total[:, :, None] + np.where(pulled[:, None, None], reward, idle)).reshape(len(actions), -1)
     return total
 
 

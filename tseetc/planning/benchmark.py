@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from tseetc.model.arm import Arm
 from tseetc.model.beliefs import long_run
+from tseetc.model.objective import USUAL, Rules
 from tseetc.planning.auto import plans_jointly, solves_jointly
 from tseetc.planning.base import TOLERANCE, RewardScale
 from tseetc.planning.joint import Joint
@@ -34,22 +35,27 @@ class Benchmark(NamedTuple):
     value: JointTable | None
 
 
-def benchmark(arms: Arm, rewards: ArrayLike | None, pulls: int = 1, quick: bool = False) -> Benchmark:
+def benchmark(
+    arms: Arm, rewards: ArrayLike | None, pulls: int = 1, quick: bool = False, rules: Rules = USUAL
+) -> Benchmark:
     """Solve stacked arms. ``quick`` gives up sooner, for where each run has a problem of its own."""
     if rewards is None:
-        upper = benchmark(*as_revealed(arms), pulls, quick).gain
-        return Benchmark(upper, max(upper - fixed_arms_gain(arms, None, pulls), 0.0), True, None)
+        upper = benchmark(*as_revealed(arms), pulls, quick, rules).gain
+        return Benchmark(upper, max(upper - fixed_arms_gain(arms, None, pulls, rules), 0.0), True, None)
     scale, share = RewardScale.of(rewards), _QUICK_SHARE if quick else 1.0
     each = [_without_padding(arms.pick(arm)) for arm in range(len(arms.initial))]
-    if solves_jointly(Size(tuple(len(arm.initial) for arm in each), pulls, len(scale.unit_rewards))):
+    size = Size(tuple(len(arm.initial) for arm in each), pulls, len(scale.unit_rewards))
+    if solves_jointly(size) and not rules.seen:
         # An error in the gain adds to the regret at every step, so aim well inside the tolerance.
-        proof = refine(each, scale.unit_rewards, pulls, TOLERANCE * pulls / 4, share * Joint.effort / 3)
-        lower, upper = scale.restore(proof.lower, pulls), scale.restore(proof.upper, pulls)
+        proof = refine(
+            each, scale.unit_rewards, pulls, TOLERANCE * pulls / 4, share * Joint.effort / 3, None, rules
+        )
+        lower, upper = (scale.restore(bound, rules.earners(len(each), pulls)) for bound in proof[:2])
         value = proof.relative_value(scale.range)
     else:
         lower, upper = (
-            fixed_arms_gain(arms, rewards, pulls),
-            relax(arms, rewards, pulls, effort=share / 2).upper,
+            fixed_arms_gain(arms, rewards, pulls, rules),
+            relax(arms, rewards, pulls, effort=share / 2, rules=rules).upper,
         )
         value = None
     slack = max(upper - lower, 0.0)
@@ -64,10 +70,14 @@ def rough_gain(arms: Arm, rewards: ArrayLike, pulls: int = 1) -> float:
     return scale.restore(Joint().look_ahead(arms, scale.unit_rewards, pulls)[1].upper, pulls)
 
 
-def fixed_arms_gain(arms: Arm, rewards: ArrayLike | None, pulls: int) -> float:
+def fixed_arms_gain(arms: Arm, rewards: ArrayLike | None, pulls: int, rules: Rules = USUAL) -> float:
     """What always pulling the same, best of the stacked arms earns a step."""
-    gains = np.vecdot(long_run(arms.initial, arms.after_pull), arms.mean_rewards(rewards))
-    return float(np.sort(gains)[-pulls:].sum())
+    pays = arms.mean_rewards(rewards)
+    pulled, resting = (
+        np.vecdot(long_run(arms.initial, each), pays) for each in (arms.after_pull, arms.transition)
+    )
+    resting *= rules.all_earn
+    return float(resting.sum() + np.sort(pulled - resting)[-pulls:].sum())
 
 
 def _without_padding(arm: Arm) -> Arm:

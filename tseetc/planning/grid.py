@@ -44,6 +44,12 @@ class Grid(NamedTuple):
         # An arm that forgets slowly is nearly certain most of the time, and that is where its policy turns.
         return Grid(floor, np.asarray(_width(floor) ** 8), np.full(floor.shape[:-1], resolution))
 
+    @staticmethod
+    def whole(arms: Arm, resolution: int) -> "Grid":
+        """An even grid on all beliefs, certain ones too, for arms that are seen before the choice."""
+        shape = arms.initial.shape
+        return Grid(np.zeros(shape), np.zeros(shape[:-1]), np.full(shape[:-1], resolution))
+
     def corners(self) -> NDArray[np.float64]:
         """The belief that is surest of each state, ``[..., states, states]``."""
         return _inside(self.floor, np.eye(self.floor.shape[-1]))
@@ -102,11 +108,16 @@ def next_beliefs(arms: Arm, beliefs: NDArray[np.float64]) -> tuple[NDArray[np.fl
         The next beliefs, ``[..., points, 1 + rewards, states]``: after a rest, then after each outcome of a
         pull. And the chance of each outcome, ``[..., points, rewards]``.
     """
-    weighted = weigh(beliefs[..., None, :], arms.emission.mT[..., None, :, :])
+    weighted = weighed_beliefs(arms, beliefs)
     pulled = (weighted.reshape(*beliefs.shape[:-2], -1, beliefs.shape[-1]) @ arms.after_pull).reshape(
         weighted.shape
     )
     return np.concatenate([(beliefs @ arms.transition)[..., None, :], pulled], -2), beliefs @ arms.emission
+
+
+def weighed_beliefs(arms: Arm, beliefs: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Each belief once it has been shown each outcome, ``[..., points, rewards, states]``."""
+    return weigh(beliefs[..., None, :], arms.emission.mT[..., None, :, :])
 
 
 @cache

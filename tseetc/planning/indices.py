@@ -45,7 +45,7 @@ def sweep(process: Process, start: NDArray[np.float64]) -> Indices:
     each = np.arange(arms)
     # How a reward in one row changes the advantage in another. An extra row does so for the long-run mean.
     influence = np.concatenate([pull - rest, start[:, None]], 1) @ np.linalg.inv(_system(pull, start))
-    gain = np.matvec(influence[:, :rows], process.reward) + process.reward
+    gain = np.matvec(influence[:, :rows], process.reward) + process.reward - process.idle_reward
     work = np.ones((arms, rows + 1))
     past_columns, past_rows = np.empty((arms, rows, rows + 1)), np.empty((arms, rows, rows))
     index, release = np.empty((arms, rows)), np.empty((arms, rows))
@@ -86,8 +86,8 @@ def subsidised_gain(process: Process, subsidy: float, pulling: NDArray[np.bool_]
     bound = np.full(len(reward), np.inf)
     for _ in range(_IMPROVEMENTS):
         system = _system(np.where(pulling[..., None], pull, rest), even)
-        values = np.linalg.solve(system, (pulling * reward)[..., None])[..., 0]
-        pulled, rested = reward + np.matvec(pull, values), np.matvec(rest, values)
+        values = np.linalg.solve(system, np.where(pulling, reward, process.idle_reward)[..., None])[..., 0]
+        pulled, rested = reward + np.matvec(pull, values), process.idle_reward + np.matvec(rest, values)
         bound = np.minimum(bound, (np.maximum(pulled, rested) - values).max(1) + rounding(values))
         switching = np.where(pulling, rested - pulled, pulled - rested) > 1e-7
         if not switching.any():

@@ -9,8 +9,9 @@ import numpy as np
 from jaxtyping import Array, Float
 from numpy.typing import ArrayLike, NDArray
 
-from tseetc.errors import LimitError, require_count, require_number
+from tseetc.errors import InputError, LimitError, require_count, require_number
 from tseetc.model.arm import AnyArray, Arm
+from tseetc.model.objective import USUAL, Rules
 from tseetc.planning.base import Planner, RewardScale, Solution
 from tseetc.planning.bellman import Lookahead, pull_sets, quick_lookahead
 from tseetc.planning.grid import Grid, finest, point_count
@@ -68,37 +69,52 @@ class Joint(Planner):
         self._check(Size((states,) * arm_count, pulls))
         return self
 
-    def plan(self, arms: Arm, rewards: ArrayLike, pulls: int = 1) -> JointPolicy:
+    def plan(self, arms: Arm, rewards: ArrayLike, pulls: int = 1, rules: Rules = USUAL) -> JointPolicy:
         arm_count, states = arms.initial.shape
         unit_rewards = RewardScale.of(rewards).unit_rewards
-        grid, (later, _) = self.look_ahead(arms, unit_rewards, pulls)
+        grid, (later, _) = self.look_ahead(arms, unit_rewards, pulls, rules)
         grids = tuple(Grid(*(part[arm, ...] for part in grid)) for arm in range(arm_count))
         shape = (point_count(states, int(grid.resolution[0])),) * arm_count
         table = JointTable(grids, later.reshape(*shape, -1))
-        return JointPolicy(MyopicPolicy(arms.emission @ unit_rewards), table, pull_sets(arm_count, pulls))
+        return JointPolicy(_now(arms, unit_rewards, rules), table, pull_sets(arm_count, pulls))
 
-    def look_ahead(self, arms: Arm, unit_rewards: NDArray[np.float64], pulls: int) -> tuple[Grid, Lookahead]:
+    def look_ahead(
+        self, arms: Arm, unit_rewards: NDArray[np.float64], pulls: int, rules: Rules = USUAL
+    ) -> tuple[Grid, Lookahead]:
         """A coarse grid for stacked arms, and a short value iteration on it."""
         arm_count, states = arms.initial.shape
         self.suited_to(arm_count, states, pulls)
         grid = Grid.spanning(arms, self.resolution or _quick_resolution(arm_count, states), tightenings=0)
-        return grid, quick_lookahead(belief_process(arms, grid, unit_rewards), pull_sets(arm_count, pulls))
+        return grid, quick_lookahead(
+            belief_process(arms, grid, unit_rewards, rules), pull_sets(arm_count, pulls)
+        )
 
     def solve(self, problem: Problem, tolerance: float) -> Solution:
         self._check(Size.of(problem))
+        self.check_rules(problem.rules)
         scale, pulls = RewardScale.of(problem.reward_values), problem.pulls
         proof = refine(
-            problem.arms, scale.unit_rewards, pulls, tolerance * pulls, self.effort, self.resolution
+            problem.arms,
+            scale.unit_rewards,
+            pulls,
+            tolerance * pulls,
+            self.effort,
+            self.resolution,
+            problem.rules,
         )
         later = np.stack(list(proof.joint.expected(proof.values)), -1).reshape(*proof.joint.shape, -1)
-        now = MyopicPolicy(problem.stacked().emission @ scale.unit_rewards)
+        now = _now(problem.stacked(), scale.unit_rewards, problem.rules)
         policy = JointPolicy(now, JointTable(tuple(proof.grids), later), pull_sets(problem.arm_count, pulls))
         return Solution(
             policy,
-            scale.restore(proof.lower, pulls),
-            scale.restore(proof.upper, pulls),
+            scale.restore(proof.lower, problem.earners),
+            scale.restore(proof.upper, problem.earners),
             value=proof.relative_value(scale.range),
         )
+
+    def check_rules(self, rules: Rules) -> None:
+        if rules.seen:
+            raise InputError("The joint planner takes arms that only a pull shows. Use the planner whittle.")
 
     def _check(self, size: Size) -> None:
         resolution = self.resolution or COARSEST
@@ -107,6 +123,11 @@ class Joint(Planner):
                 f"The joint planner cannot hold {len(size.states):,} arms of up to {max(size.states)} "
                 f"states at resolution {resolution}. Use the planner whittle, whose cost is linear in arms."
             )
+
+
+def _now(arms: Arm, rewards: NDArray[np.float64], rules: Rules) -> MyopicPolicy:
+    """If all arms earn, this step's reward is the same whichever are pulled."""
+    return MyopicPolicy(arms.mean_rewards(rewards) * (not rules.all_earn))
 
 
 @cache

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tseetc.model.arm import Arm
-from tseetc.planning.grid import Grid, next_beliefs
+from tseetc.model.objective import USUAL, Rules
+from tseetc.planning.grid import Grid, next_beliefs, weighed_beliefs
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -41,26 +42,41 @@ class Kernel(NamedTuple):
 
 
 class Process(NamedTuple):
-    """What a rest and a pull do to an arm, and what a pull pays, ``[..., rows]``."""
+    """What a rest and a pull do to an arm, and what a pull and a rest pay, ``[..., rows]``."""
 
     rest: Kernel
     pull: Kernel
     reward: NDArray[np.float64]
+    idle_reward: NDArray[np.float64] | float = 0.0
 
 
-def belief_process(arm: Arm, grid: Grid, rewards: NDArray[np.float64]) -> Process:
+def belief_process(arm: Arm, grid: Grid, rewards: NDArray[np.float64], rules: Rules = USUAL) -> Process:
     """The arm as an optimist sees it: each new belief splits into the grid points around it.
 
     A split is a hint about the hidden state, so no policy on the true arm earns more than the best one here.
     """
-    beliefs, chances = next_beliefs(arm, grid.points())
-    targets, weights = splits(grid, beliefs)
+    points = grid.points()
+    reward = points @ arm.emission @ rewards
+    if rules.seen:  # A row is then the belief once the arm has been seen, and either move leads to a look.
+        moved = (points @ matrix for matrix in (arm.transition, arm.after_pull))
+        rest, pull = (
+            _branches(splits(grid, weighed_beliefs(arm, each)), each @ arm.emission) for each in moved
+        )
+    else:
+        beliefs, chances = next_beliefs(arm, points)
+        targets, weights = splits(grid, beliefs)
+        rest = Kernel(targets[..., 0, :], weights[..., 0, :])
+        pull = _branches(Kernel(targets[..., 1:, :], weights[..., 1:, :]), chances)
+    return Process(rest, pull, reward, reward if rules.all_earn else 0.0)
+
+
+def _branches(after_each: Kernel, chances: NDArray[np.float64]) -> Kernel:
+    """One kernel from that of each outcome."""
     flat = (*chances.shape[:-1], -1)
-    pull = Kernel(targets[..., 1:, :].reshape(flat), (weights[..., 1:, :] * chances[..., None]).reshape(flat))
-    return Process(Kernel(targets[..., 0, :], weights[..., 0, :]), pull, chances @ rewards)
+    return Kernel(after_each.targets.reshape(flat), (after_each.chances * chances[..., None]).reshape(flat))
 
 
-def controller_process(arm: Arm, grid: Grid, rewards: NDArray[np.float64]) -> Process:
+def controller_process(arm: Arm, grid: Grid, rewards: NDArray[np.float64], rules: Rules = USUAL) -> Process:
     """One true arm, followed by a memory that holds a grid point. A row is a (point, state) pair.
 
     The memory moves at random to the points around the new belief, with no hint. A real agent can do that.
@@ -75,9 +91,11 @@ def controller_process(arm: Arm, grid: Grid, rewards: NDArray[np.float64]) -> Pr
         return Kernel(np.broadcast_to(pairs, chances.shape).reshape(flat), chances.reshape(flat))
 
     rest = kernel(slice(1), np.ones((states, 1)), arm.transition)
-    return Process(
-        rest, kernel(slice(1, None), arm.emission, arm.after_pull), np.tile(arm.emission @ rewards, points)
+    pull, reward = (
+        kernel(slice(1, None), arm.emission, arm.after_pull),
+        np.tile(arm.emission @ rewards, points),
     )
+    return Process(rest, pull, reward, reward if rules.all_earn else 0.0)
 
 
 def splits(grid: Grid, beliefs: NDArray[np.float64]) -> Kernel:

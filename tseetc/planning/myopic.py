@@ -7,11 +7,12 @@ from jaxtyping import Array, Float
 from numpy.typing import ArrayLike
 
 from tseetc.model.arm import AnyArray, Arm
+from tseetc.model.objective import USUAL, Rules, pull_gains
 from tseetc.planning.base import Planner, RewardScale
 
 
 class MyopicPolicy(NamedTuple):
-    """``payoff`` is the mean reward of each arm in each state."""
+    """``payoff`` is what a pull gains at once, for each arm in each state."""
 
     payoff: AnyArray
 
@@ -23,7 +24,7 @@ class MyopicPolicy(NamedTuple):
 
 @dataclass(frozen=True)
 class Myopic(Planner):
-    """Pull the arms with the highest expected reward."""
+    """Pull the arms with the highest expected reward or, if all arms earn, the most to gain from one pull."""
 
-    def plan(self, arms: Arm, rewards: ArrayLike, pulls: int = 1) -> MyopicPolicy:
-        return MyopicPolicy(arms.emission @ RewardScale.of(rewards).unit_rewards)
+    def plan(self, arms: Arm, rewards: ArrayLike, pulls: int = 1, rules: Rules = USUAL) -> MyopicPolicy:
+        return MyopicPolicy(pull_gains(arms, RewardScale.of(rewards).unit_rewards, rules.objective))

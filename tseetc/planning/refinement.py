@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tseetc.model.arm import Arm
+from tseetc.model.objective import USUAL, Rules
 from tseetc.planning.bellman import JointProcess, Values, resample
 from tseetc.planning.bounds import lower_bound, upper_bound
 from tseetc.planning.grid import Grid, finest, point_count
@@ -88,6 +89,7 @@ def refine(
     gap: float,
     effort: float,
     resolution: int | None = None,
+    rules: Rules = USUAL,
 ) -> Proof:
     """Refine until the bounds are within ``gap``, or ``effort`` billion operations are spent, or memory is.
 
@@ -98,7 +100,7 @@ def refine(
     proof = None
     while True:
         limit = max(_LEAST_STEPS, int(effort / size.operations(current)))
-        proof, steps = _prove(arms, rewards, pulls, current, gap / 20, limit, proof)
+        proof, steps = _prove(arms, rewards, pulls, current, gap / 20, limit, proof, rules)
         effort -= steps * size.operations(current)
         if resolution or proof.upper - proof.lower <= gap:
             return proof
@@ -122,22 +124,25 @@ def _prove(
     tolerance: float,
     limit: int,
     coarser: Proof | None,
+    rules: Rules,
 ) -> tuple[Proof, float]:
     """Both bounds at one resolution, and their cost in steps of the controller."""
     grids = [Grid.spanning(arm, resolution) for arm in arms]
     pairs = list(zip(arms, grids, strict=True))
-    joint = JointProcess([belief_process(arm, grid, rewards) for arm, grid in pairs], pulls)
+    joint = JointProcess([belief_process(arm, grid, rewards, rules) for arm, grid in pairs], pulls)
     values = relative_values(joint, coarser.values_on(grids) if coarser else joint.zeros(), tolerance, limit)
     upper = upper_bound(joint, values, arms, grids, tolerance)
 
     states = [len(arm.initial) for arm in arms]
     rule = _for_each_state(joint.best_actions(values), joint.shape, states)
-    controller = JointProcess([controller_process(arm, grid, rewards) for arm, grid in pairs], pulls, rule)
+    controller = JointProcess(
+        [controller_process(arm, grid, rewards, rules) for arm, grid in pairs], pulls, rule
+    )
     lower = lower_bound(
         controller, relative_values(controller, controller.zeros(), tolerance, limit), arms, tolerance
     )
 
-    best_lower, best_upper = coarser[:2] if coarser else (0.0, float(pulls))
+    best_lower, best_upper = coarser[:2] if coarser else (0.0, float(rules.earners(len(arms), pulls)))
     proof = Proof(float(max(best_lower, lower)), float(min(best_upper, upper)), grids, joint, values)
     return proof, controller.steps + joint.steps / prod(states)
 

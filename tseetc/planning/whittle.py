@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from tseetc.errors import LimitError, require_count
 from tseetc.model.arm import AnyArray, Arm
+from tseetc.model.objective import USUAL, Rules, pull_gains
 from tseetc.parallel import map_threads
 from tseetc.planning.base import Planner, RewardScale, Solution
 from tseetc.planning.grid import Grid, finest, point_count
@@ -31,7 +32,7 @@ class IndexPolicy(NamedTuple):
     """Pull the arms whose beliefs have the highest index.
 
     Attributes:
-        now: The reward of each arm.
+        now: What a pull gains, if no other follows.
         premium: What the index adds to that, ``[arms, points]``. Beyond the grid it stays as at the edge.
     """
 
@@ -40,8 +41,10 @@ class IndexPolicy(NamedTuple):
     premium: AnyArray
 
     @staticmethod
-    def of(arms: Arm, grid: Grid, rewards: NDArray[np.float64], index: NDArray[np.float64]) -> "IndexPolicy":
-        payoff = arms.emission @ rewards
+    def of(
+        arms: Arm, grid: Grid, rewards: NDArray[np.float64], index: NDArray[np.float64], rules: Rules
+    ) -> "IndexPolicy":
+        payoff = pull_gains(arms, rewards, rules.objective)
         return IndexPolicy(MyopicPolicy(payoff), grid, index - np.matvec(grid.points(), payoff))
 
     def scores(
@@ -82,17 +85,20 @@ class Whittle(Planner):
             )
         return self
 
-    def plan(self, arms: Arm, rewards: ArrayLike, pulls: int = 1) -> IndexPolicy:
+    def plan(self, arms: Arm, rewards: ArrayLike, pulls: int = 1, rules: Rules = USUAL) -> IndexPolicy:
         arm_count, states = arms.initial.shape
         self.suited_to(arm_count, states)
-        grid = Grid.spanning(arms, self.resolution or quick_resolution(states), tightenings=1)
+        resolution = self.resolution or quick_resolution(states)
+        grid = Grid.whole(arms, resolution) if rules.seen else Grid.spanning(arms, resolution, tightenings=1)
         unit_rewards = RewardScale.of(rewards).unit_rewards
-        return IndexPolicy.of(arms, grid, unit_rewards, _indices(arms, grid, unit_rewards).subsidy)
+        return IndexPolicy.of(
+            arms, grid, unit_rewards, _indices(arms, grid, unit_rewards, rules).subsidy, rules
+        )
 
     def solve(self, problem: Problem, tolerance: float) -> Solution:
         arms = problem.stacked()
         self.suited_to(*arms.initial.shape)
-        relaxed = relax(arms, problem.reward_values, problem.pulls, self.resolution)
+        relaxed = relax(arms, problem.reward_values, problem.pulls, self.resolution, rules=problem.rules)
         return Solution(relaxed.policy, None, relaxed.upper, relaxed.indexable)
 
 
@@ -105,7 +111,12 @@ class Relaxation(NamedTuple):
 
 
 def relax(
-    arms: Arm, rewards: ArrayLike, pulls: int, resolution: int | None = None, effort: float = 2.0
+    arms: Arm,
+    rewards: ArrayLike,
+    pulls: int,
+    resolution: int | None = None,
+    effort: float = 2.0,
+    rules: Rules = USUAL,
 ) -> Relaxation:
     """Ask stacked arms for ``pulls`` a step only on average, which lets each be solved alone.
 
@@ -113,8 +124,8 @@ def relax(
     """
     (arm_count, states), scale = arms.initial.shape, RewardScale.of(rewards)
     points = np.clip(np.cbrt(effort * 1e9 / arm_count), 66, 513)
-    grid = Grid.spanning(arms, resolution or _resolution(states, points))
-    indices = _indices(arms, grid, scale.unit_rewards)
+    grid = (Grid.whole if rules.seen else Grid.spanning)(arms, resolution or _resolution(states, points))
+    indices, earners = _indices(arms, grid, scale.unit_rewards, rules), rules.earners(arm_count, pulls)
     subsidy = clearing_subsidy(indices, pulls)
     pulling = indices.subsidy > subsidy
     gains = _in_chunks(
@@ -122,10 +133,11 @@ def relax(
         arms,
         grid,
         scale.unit_rewards,
+        rules,
     )
-    upper = scale.restore(min(float(gains.sum() + subsidy * pulls), pulls), pulls)
+    upper = scale.restore(min(float(gains.sum() + subsidy * pulls), earners), earners)
     return Relaxation(
-        IndexPolicy.of(arms, grid, scale.unit_rewards, indices.subsidy), upper, indices.indexable
+        IndexPolicy.of(arms, grid, scale.unit_rewards, indices.subsidy, rules), upper, indices.indexable
     )
 
 
@@ -138,17 +150,21 @@ def _resolution(states: int, points: float) -> int:
     return finest(lambda trial: point_count(states, trial) <= points, 1, _MAX_POINTS)
 
 
-def _indices(arms: Arm, grid: Grid, rewards: NDArray[np.float64]) -> Indices:
+def _indices(arms: Arm, grid: Grid, rewards: NDArray[np.float64], rules: Rules) -> Indices:
     start = splits(grid, arms.initial)
 
     def swept(process: Process, chunk: slice) -> Indices:
         return sweep(process, jax.tree.map(itemgetter(chunk), start).dense(process.reward.shape[1]))
 
-    return _in_chunks(swept, arms, grid, rewards)
+    return _in_chunks(swept, arms, grid, rewards, rules)
 
 
 def _in_chunks(
-    function: Callable[[Process, slice], Result], arms: Arm, grid: Grid, rewards: NDArray[np.float64]
+    function: Callable[[Process, slice], Result],
+    arms: Arm,
+    grid: Grid,
+    rewards: NDArray[np.float64],
+    rules: Rules,
 ) -> Result:
     """Call a function on the belief processes of each few arms, and join what it returns."""
     arm_count, states = arms.initial.shape
@@ -157,7 +173,7 @@ def _in_chunks(
 
     def on(chunk: slice) -> Result:
         return function(
-            belief_process(arms.pick(chunk), jax.tree.map(itemgetter(chunk), grid), rewards), chunk
+            belief_process(arms.pick(chunk), jax.tree.map(itemgetter(chunk), grid), rewards, rules), chunk
         )
 
     results = map_threads(on, [slice(start, start + size) for start in range(0, arm_count, size)])

@@ -20,12 +20,14 @@ def plot_hidden_states(fit: ArmFit, clock: Clock | None = None) -> Figure:
     """
     history, states, clock = fit.history, fit.model.states, clock or Clock()
     stretch = max(-(-fit.time // _MOST_COLUMNS), 1)
-    edges = np.arange(0, max(fit.time, 1) + stretch, stretch) - 0.5
+    edges = np.arange(0, max(fit.time, history.end, 1) + stretch, stretch) - 0.5
     columns = history.times // stretch
-    pulls = np.bincount(columns, minlength=len(edges) - 1)
 
     def by_column(values: NDArray) -> NDArray:
-        return np.bincount(columns, values, len(pulls)) / np.where(pulls, pulls, np.nan)
+        total, count = (
+            np.bincount(columns, part, len(edges) - 1) for part in (np.nan_to_num(values), ~np.isnan(values))
+        )
+        return total / np.where(count, count, np.nan)
 
     draws = int(np.clip(_PULLS_TIMES_DRAWS // max(history.size, 1), 8, 256))
     smoothed = fit.smoothed_states(draws)

@@ -8,7 +8,6 @@ from matplotlib.patches import Patch
 from numpy.typing import NDArray
 
 from tseetc.model.beliefs import long_run
-from tseetc.planning.base import RewardScale
 from tseetc.planning.grid import Grid
 from tseetc.planning.whittle import IndexPolicy
 from tseetc.plots.style import COLORS, literal, new_figure
@@ -64,11 +63,11 @@ def _draw_regions(solved: SolvedProblem, ax: Axes) -> None:
 
 
 def _draw_indices(solved: SolvedProblem, ax: Axes) -> None:
-    problem, scale = solved.problem, RewardScale.of(solved.table.reward_values)
+    problem = solved.problem
     few = problem.arm_count <= len(COLORS)
     for arm in range(min(problem.arm_count, _MOST_CURVES)):
         chances, beliefs = _line(solved, arm)
-        index = solved.sign * scale.restore(solved.index_policy.index_of(arm, beliefs))
+        index = solved.indices(arm, beliefs)
         if few:
             ax.plot(chances, index, color=COLORS[arm], label=f"Arm {arm + 1}")
         else:

@@ -1,7 +1,8 @@
 """Regret against time, as on the slides, and final regret against the horizon."""
 
 import textwrap
-from collections.abc import Sequence
+import zlib
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,28 @@ from tseetc.simulation.results import Results
 
 _DASHES = ("-", "--", "-.", ":")
 _BAND_OPACITY = 0.2
+_ORDER = (
+    *("bayes-ucb", "tseetc", "thompson", "sw-ucb", "q-learning", "stay", "oracle", "random"),
+    *(
+        "beta-ts",
+        "discounted-ts",
+        "epsilon-greedy",
+        "rucb",
+        "seeu",
+        "no-calls",
+        "round-robin",
+        "whittle-draw",
+    ),
+)
+_PALETTE = COLORS * 2
+_OWN_COLORS = (
+    "#882255",
+    "#332288",
+    "#999933",
+    "#117733",
+    "#AA4499",
+    "#661100",
+)  # from Paul Tol's muted scheme
 
 
 def plot_regret(
@@ -26,23 +49,49 @@ def plot_regret(
     log: bool = False,
     agents: Sequence[str] | None = None,
     legend: bool = True,
+    labels: Mapping[str, str] | None = None,
 ) -> Axes:
     """Draw each agent's mean regret with a confidence band, on ``ax`` or a new figure.
 
     With ``log`` both axes are logarithmic, and a guide shows the theorem's slope. Negative regret is never
     clipped: where a curve nears zero, the vertical axis turns linear there. For a sweep the horizontal axis
     is the horizon, and the legend gives each agent's exponent.
+
+    Args:
+        results: From ``run``, ``sweep`` or ``Results.load``.
+        ax: The Matplotlib axes to draw on. By default, those of a new figure.
+        log: Whether both axes are logarithmic.
+        agents: Which to draw. By default, all. An agent's colour follows from its name, in every figure.
+        legend: Whether to draw one.
+        labels: What the legend calls each agent, in place of its name.
+
+    Returns:
+        The axes. Their ``figure`` is what ``save_figure`` takes.
+
+    Examples:
+        >>> import tseetc
+        >>> results = tseetc.run("paper", ["stay", "random"], horizon=200, runs=5, workers=1)
+        >>> tseetc.plot_regret(results, labels={"stay": "Stay while it pays"}).get_ylabel()
+        'Regret'
     """
     own_figure = ax is None
     ax = new_figure(8.5, 4.6).subplots() if ax is None else ax
     chosen = sorted(agents or results.agents, key=lambda agent: -results.score(agent).regret)
-    handles: list[Any] = [_draw_agent(ax, results, agent) for agent in chosen]
+    for agent in labels or ():
+        results.index(agent)  # refuses an unknown one
+    looks = _looks(results.agents)
+    handles: list[Any] = [
+        _draw_agent(ax, results, each, looks[each], (labels or {}).get(each, each)) for each in chosen
+    ]
+    if log:
+        _use_log_axes(ax, results, chosen)
+    guide = _draw_guide(ax, results, chosen) if log else []
     if results.runs > 1:
+        _draw_bands(ax, results, {agent: looks[agent][0] for agent in chosen})
         label = f"{CONFIDENCE:.0%} confidence band of the mean"
         handles.append(Patch(color="grey", alpha=_BAND_OPACITY, linewidth=0, label=label))
     if log:
-        _use_log_axes(ax, results, chosen)
-        handles += _draw_guide(ax, results, chosen)
+        handles += guide
     else:
         ax.xaxis.set_major_formatter(StrMethodFormatter("{x:,.10g}"))
         ax.yaxis.set_major_formatter(StrMethodFormatter("{x:,.10g}"))
@@ -57,12 +106,14 @@ def plot_regret(
     return ax
 
 
-def regret_figure(results: Results, agents: Sequence[str] | None = None) -> Figure:
+def regret_figure(
+    results: Results, agents: Sequence[str] | None = None, labels: Mapping[str, str] | None = None
+) -> Figure:
     """The slides' two figures side by side: cumulative regret, and the same on logarithmic axes."""
     figure = new_figure(11, 4.2)
     linear, logarithmic = figure.subplots(1, 2)
     plot_regret(results, linear, agents=agents, legend=False)
-    plot_regret(results, logarithmic, agents=agents, log=True)
+    plot_regret(results, logarithmic, agents=agents, log=True, labels=labels)
     _move_legend_aside(logarithmic)
     for ax in linear, logarithmic:
         ax.set_title("", loc="left")
@@ -79,25 +130,50 @@ def _heading(results: Results, width: int = 90) -> str:
     return "\n".join([literal(results.title), *textwrap.wrap(f"Benchmark: {results.benchmark}", width)])
 
 
-def _draw_agent(ax: Axes, results: Results, agent: str) -> Line2D:
-    # An agent's look follows its place in the results, so that it is the same in every figure.
-    round_, place = divmod(results.index(agent), len(COLORS))
+def _looks(agents: Sequence[str]) -> dict[str, tuple[str, str]]:
+    """Each agent's colour, which its name decides, and dashes that tell apart those of one colour."""
+    looks: dict[str, tuple[str, str]] = {}
+    for agent in sorted(
+        agents, key=lambda agent: (_ORDER.index(agent) if agent in _ORDER else len(_ORDER), agent)
+    ):
+        name = agent.partition(":")[0]
+        color = (
+            _PALETTE[_ORDER.index(name)]
+            if name in _ORDER
+            else _OWN_COLORS[zlib.crc32(name.encode()) % len(_OWN_COLORS)]
+        )
+        looks[agent] = color, _DASHES[sum(other == color for other, _ in looks.values()) % len(_DASHES)]
+    return looks
+
+
+def _draw_bands(ax: Axes, results: Results, colors: Mapping[str, str]) -> None:
+    """With few runs the bands are far wider than the curves, so they may widen the view only a little."""
+    scale, view = ax.yaxis.get_transform(), ax.get_ylim()
+    for agent, color in colors.items():
+        curve = results.curve(agent)
+        ax.fill_between(results.time, curve.lower, curve.upper, color=color, alpha=_BAND_OPACITY, lw=0)
+    (low, high), wanted = scale.transform(view), scale.transform(ax.get_ylim())
+    ax.set_ylim(
+        *scale.inverted().transform(np.clip(wanted, low - (high - low) / 20, high + (high - low) / 5))
+    )
+
+
+def _draw_agent(ax: Axes, results: Results, agent: str, look: tuple[str, str], label: str) -> Line2D:
     curve = results.curve(agent)
     (line,) = ax.plot(
         results.time,
         curve.value,
-        color=COLORS[place],
-        linestyle=_DASHES[round_ % len(_DASHES)],
+        color=look[0],
+        linestyle=look[1],
         marker="o" if results.swept or results.horizon == 1 else "",
         markersize=4,
-        label=_label(results, agent),
+        label=_label(results, agent, label),
     )
-    ax.fill_between(results.time, curve.lower, curve.upper, color=COLORS[place], alpha=_BAND_OPACITY, lw=0)
     return line
 
 
-def _label(results: Results, agent: str) -> str:
-    label, score = literal(agent), results.score(agent)
+def _label(results: Results, agent: str, name: str) -> str:
+    label, score = literal(name), results.score(agent)
     if results.swept and np.isfinite((exponent := results.exponent(agent)).value):
         interval = f" ({exponent.lower:.2f} to {exponent.upper:.2f})" if results.runs > 1 else ""
         label += f": exponent {exponent.value:.2f}{interval}"
@@ -107,13 +183,12 @@ def _label(results: Results, agent: str) -> str:
 
 
 def _use_log_axes(ax: Axes, results: Results, agents: Sequence[str]) -> None:
-    curves = np.array([results.curve(agent) for agent in agents])
-    means, lowers = curves[:, 0], curves[:, 2]
+    means = np.array([results.curve(agent).value for agent in agents])
     ax.set_xscale("log")
     if results.swept:
         ax.set_xticks(results.time, [f"{horizon:,}" for horizon in results.time])
         ax.set_xticks([], minor=True)
-    if np.fmin(means, lowers).min() > _negligible(results):
+    if means.min() > _negligible(results):
         ax.set_yscale("log")
     else:
         ax.set_yscale("symlog", linthresh=_negligible(results), linscale=0.5)

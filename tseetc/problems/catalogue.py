@@ -3,6 +3,7 @@
 import os
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -14,17 +15,38 @@ from tseetc.model.settings import Model
 from tseetc.problems.problem import MAX_ARMS, Problem, RandomProblem
 from tseetc.problems.problem_file import read_problem
 
-PROBLEMS = {name: f"{__name__}:{name}" for name in ("paper", "bayes", "fatigue", "channels")}
+PROBLEMS = {name: f"{__name__}:{name}" for name in ("paper", "bayes", "fatigue", "channels", "outreach")}
 
 _PAPER_REWARDS = (-10, 10, 20)
 
+# The chance of being well next: unwell and not called, well and not called, well and called. Then unwell and
+# called, for those who respond and for the others, and the share who respond.
+_COHORTS: dict[str, Any] = {
+    "a": ((0.2, 0.4), (0.6, 0.89), (0.9, 1.0), (0.8, 1.0), (0.1, 0.3), 0.6),
+    "b": ((0.01, 0.2), (0.6, 0.9), (0.9, 0.99), (0.8, 0.99), (0.2, 0.4), 0.4),
+}
+
 
 def load_problem(
-    problem: str | os.PathLike[str] | Problem | RandomProblem, pulls: int | None = None
+    problem: str | os.PathLike[str] | Problem | RandomProblem,
+    pulls: int | None = None,
+    objective: str | None = None,
 ) -> Problem | RandomProblem:
     """The problem that a name such as ``channels:arms=100``, the path of a TOML file or an object stands for.
 
-    ``pulls``, if given, replaces the problem's own number of pulls a step.
+    Args:
+        problem: ``paper``, ``bayes``, ``fatigue``, ``channels`` or ``outreach``, with any settings after a
+            colon; a path; or a problem, which is returned as it is.
+        pulls: In place of the problem's own number of pulls a step.
+        objective: In place of its own objective: ``pulled`` or ``all``.
+
+    Raises:
+        InputError: For an unknown name or setting, or a mistake in the file.
+
+    Examples:
+        >>> import tseetc
+        >>> tseetc.load_problem("channels:arms=5", pulls=2).arm_count
+        5
     """
     if isinstance(problem, Problem | RandomProblem):
         loaded = problem
@@ -36,16 +58,21 @@ def load_problem(
         raise InputError(
             f"{problem}: no such problem or file. Give a TOML file or one of {', '.join(PROBLEMS)}."
         )
-    return loaded if pulls is None else replace(loaded, pulls=pulls)
+    given = {
+        name: value for name, value in {"pulls": pulls, "objective": objective}.items() if value is not None
+    }
+    return replace(loaded, **given) if given else loaded  # type: ignore[arg-type]
 
 
-def load_fixed_problem(problem: str | os.PathLike[str] | Problem, pulls: int | None = None) -> Problem:
+def load_fixed_problem(
+    problem: str | os.PathLike[str] | Problem, pulls: int | None = None, objective: str | None = None
+) -> Problem:
     """Like ``load_problem``, for work that needs the parameters."""
-    loaded = load_problem(problem, pulls)
+    loaded = load_problem(problem, pulls, objective)
     if isinstance(loaded, RandomProblem):
         raise InputError(
             f"{loaded.name} draws new arms for each run, so it has no one solution. "
-            "Give a TOML file, or paper, fatigue or channels."
+            "Give a TOML file, or paper, fatigue, channels or outreach."
         )
     return loaded
 
@@ -101,6 +128,39 @@ def channels(
     emission = [[1 - noise, noise], [noise, 1 - noise]]
     each = [Arm(transition, emission, None) for transition in np.stack([1 - on_next, on_next], -1)]
     return Problem((0, 1), each, epsilon=SLIDES_EPSILON)
+
+
+def outreach(
+    cohort: str = "a", seen: bool = False, arms: int = 200, pulls: int | None = None, seed: int = 0
+) -> Problem:
+    """People who are unwell or well, and pay 1 for each step that they are well. A call helps some far more.
+
+    Cohort a has the ranges of the simulation in Mate et al., "Collapsing Bandits" (NeurIPS 2020). In cohort b,
+    few people get well without a call.
+
+    Args:
+        cohort: ``a`` or ``b``.
+        seen: Whether everyone's state is seen at each step, before the choice. If not, only a call shows it.
+        arms: The number of people.
+        pulls: The calls a step. By default, a tenth of the people.
+        seed: Decides each person's chances.
+    """
+    require_count("arms", arms, most=MAX_ARMS)
+    require_count("seed", seed, least=0)
+    if str(cohort).lower() not in _COHORTS:
+        raise InputError(f"The cohort must be a or b, not {cohort!r}.")
+    rng, (*ranges, responsive, unresponsive, share) = (
+        np.random.default_rng(seed),
+        _COHORTS[str(cohort).lower()],
+    )
+    recovers, stays, stays_called = (rng.uniform(low, high, arms) for low, high in ranges)
+    recovers_called = np.where(
+        rng.random(arms) < share, *(rng.uniform(low, high, arms) for low, high in (responsive, unresponsive))
+    )
+    well_next = np.array([[recovers, stays], [recovers_called, stays_called]]).transpose(2, 0, 1)
+    people = [Arm(rest, np.eye(2), None, called) for rest, called in np.stack([1 - well_next, well_next], -1)]
+    pulls = max(arms // 10, 1) if pulls is None else pulls
+    return Problem((0, 1), people, pulls, objective="all", seen=seen, horizon=50 if seen else 180)
 
 
 def _copies(arm: Arm, count: int) -> list[Arm]:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,20 +12,37 @@ from tseetc.errors import InputError, require_count
 from tseetc.model.arm import Arm, stack_arms
 from tseetc.model.checks import MAX_STATES, checked_arm, checked_rewards
 from tseetc.model.conjugate import EPSILON
+from tseetc.model.objective import Rules, checked_objective
 from tseetc.model.scale import with_scale, without_data
 from tseetc.model.settings import SCALED_FAMILIES, Model
 
 MAX_ARMS = 100_000
+HORIZON = 50_000
 
 
 @dataclass(frozen=True, eq=False)
 class Problem:
     """Arms with fixed parameters, of which ``pulls`` are pulled at each step.
 
-    Arms may differ in their number of states, and ``initial`` may be None for a uniform start. Rewards are
-    kept in ascending order, with the emission columns moved to match. Where the emissions are NumPyro
-    distributions, of one family and size, ``rewards`` is None. ``epsilon`` is the floor in the
-    prior of the agents that learn the problem.
+    Attributes:
+        rewards: The value of each column of the emission matrices. They are kept in ascending order, with the
+            columns moved to match. None where the emissions are NumPyro distributions, of one family and size.
+        arms: They may differ in their number of states. ``initial`` may be None, for a uniform start.
+        pulls: How many are pulled at each step.
+        name: For tables and figures.
+        epsilon: The floor in the prior of the agents that learn the problem.
+        objective: ``pulled`` if only the pulled arms earn, and ``all`` if every arm does, as in outreach.
+        seen: Whether every arm shows its reward at each step, before the choice. It needs the objective ``all``.
+        horizon: The steps in a run of ``run``, unless that is given another.
+
+    Raises:
+        InputError: For a row that is no distribution, or shapes that disagree. The message names the arm.
+
+    Examples:
+        >>> import tseetc
+        >>> channel = tseetc.Arm(transition=[[0.9, 0.1], [0.2, 0.8]], emission=[[1, 0], [0, 1]])
+        >>> tseetc.Problem(rewards=[0, 1], arms=[channel] * 3).arm_count
+        3
     """
 
     rewards: Sequence[float] | None
@@ -32,6 +50,9 @@ class Problem:
     pulls: int = 1
     name: str = "problem"
     epsilon: float = EPSILON
+    objective: str = "pulled"
+    seen: bool = False
+    horizon: int = HORIZON
 
     def __post_init__(self) -> None:
         _check_size(len(self.arms), self.pulls)
@@ -45,6 +66,16 @@ class Problem:
                 "Arms that pay from distributions must share their family and their number of states."
             )
         object.__setattr__(self, "arms", arms)
+        _check_rules(self)
+
+    @property
+    def rules(self) -> Rules:
+        return Rules(self.objective, self.seen)
+
+    @property
+    def earners(self) -> int:
+        """How many arms earn in a step."""
+        return self.rules.earners(self.arm_count, self.pulls)
 
     @property
     def arm_count(self) -> int:
@@ -59,13 +90,15 @@ class Problem:
     def model(self) -> Model:
         """The default model for an agent that learns this problem: the right sizes, family and scale."""
         states = max(len(arm.transition) for arm in self.arms)
+        chain: dict[str, Any] = {"epsilon": self.epsilon, "action_dependent": self.rules.all_earn}
         if self.rewards is not None:
-            return Model(states, self.rewards, epsilon=self.epsilon)
+            is_shown = self.rules.all_earn and all(
+                np.array_equal(arm.emission, np.eye(states)) for arm in self.arms
+            )
+            return Model(states, self.rewards, emission="state" if is_shown else "categorical", **chain)
         family = type(self.arms[0].emission.distribution).__name__.lower()
         family = family if family in SCALED_FAMILIES else "normal"
-        return completed_for(
-            Model(states, epsilon=self.epsilon, emission=family, sign=self.arms[0].emission.sign), self
-        )
+        return completed_for(Model(states, emission=family, sign=self.arms[0].emission.sign, **chain), self)
 
     @property
     def action_dependent(self) -> bool:
@@ -98,10 +131,18 @@ class RandomProblem:
     arm_count: int = 2
     pulls: int = 1
     name: str = "bayes"
+    objective: str = "pulled"
+    seen: bool = False
+    horizon: int = HORIZON
 
     def __post_init__(self) -> None:
         _check_size(self.arm_count, self.pulls)
         object.__setattr__(self, "model", without_data(self.model))
+        _check_rules(self)
+
+    @property
+    def rules(self) -> Rules:
+        return Rules(self.objective, self.seen)
 
     @property
     def rewards(self) -> Sequence[float] | None:
@@ -117,6 +158,10 @@ class RandomProblem:
 
     def draw(self, rng: np.random.Generator) -> Arm:
         """The stacked arms that one run faces."""
+        if self.model.population:
+            raise InputError(
+                f"{self.name} draws its arms independently, so it takes no population's program."
+            )
         return self.model.prior.sample(rng, self.arm_count)
 
 
@@ -125,6 +170,15 @@ def _check_size(arms: int, pulls: int) -> None:
     require_count("pulls", pulls)
     if pulls > arms:
         raise InputError(f"Cannot pull {pulls} arms a step: there are only {arms}.")
+
+
+def _check_rules(problem: Problem | RandomProblem) -> None:
+    object.__setattr__(problem, "objective", checked_objective(problem.objective, problem.action_dependent))
+    require_count("horizon", problem.horizon)
+    if not isinstance(problem.seen, bool):
+        raise InputError(f"seen must be true or false, not {problem.seen!r}.")
+    if problem.seen and not problem.rules.all_earn:
+        raise InputError("Arms that are seen at every step need the objective all.")
 
 
 def completed_for(model: Model, problem: Problem | RandomProblem) -> Model:

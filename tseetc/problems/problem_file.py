@@ -13,6 +13,7 @@ from tseetc.model.arm import Arm
 from tseetc.problems.problem import MAX_ARMS, Problem
 
 _REQUIRED_OF_ARM = ("transition", "emission")
+_SETTINGS = ("pulls", "objective", "seen", "horizon")
 _FAMILIES = {
     "normal": ("Normal", ("mean", "sd")),
     "lognormal": ("LogNormal", ("log_median", "sd")),
@@ -35,7 +36,7 @@ def read_problem(path: Path) -> Problem:
 
 
 def _problem(document: Mapping[str, Any], name: str) -> Problem:
-    _check_keys("the file", document, ("arms",), ("rewards", "pulls", "name"))
+    _check_keys("the file", document, ("arms",), ("rewards", "name", *_SETTINGS))
     tables = document["arms"]
     if not (isinstance(tables, list) and tables and all(isinstance(table, dict) for table in tables)):
         raise InputError("start each arm with a line [[arms]], in double brackets.")
@@ -45,7 +46,8 @@ def _problem(document: Mapping[str, Any], name: str) -> Problem:
         raise InputError("the file has no 'rewards'. List the value of each column of the emissions.")
     arms = [_arm(f"arm {number}", table) for number, table in enumerate(tables, 1)]
     require_count("The number of arms", len(arms), most=MAX_ARMS)
-    return Problem(document.get("rewards"), arms, document.get("pulls", 1), str(document.get("name", name)))
+    settings = {key: document[key] for key in _SETTINGS if key in document}
+    return Problem(document.get("rewards"), arms, name=str(document.get("name", name)), **settings)
 
 
 def _arm(place: str, table: Mapping[str, Any]) -> Arm:
@@ -106,7 +108,7 @@ def _check_keys(
     for key in table:
         if key in known:
             continue
-        if key in ("rewards", "pulls"):
+        if key in ("rewards", *_SETTINGS):
             raise InputError(f"{place} has the key {key!r}, which belongs above the first [[arms]].")
         guesses = difflib.get_close_matches(key.lower(), known, 1)
         advice = f"Did you mean {guesses[0]!r}?" if guesses else f"It takes {', '.join(known)}."

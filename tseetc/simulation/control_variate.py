@@ -13,13 +13,14 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, Int, Real
+from jaxtyping import Array, Bool, Float, Int, Real
 from numpy.typing import NDArray
 
 from tseetc.agents.beliefs import Beliefs
 from tseetc.compiling import in_float64, single_kernel
 from tseetc.model.arm import AnyArray, Arm
 from tseetc.model.beliefs import advance, move, rested, weigh
+from tseetc.model.objective import USUAL, Rules
 from tseetc.planning.table import JointTable
 from tseetc.simulation.loop import Trace
 
@@ -78,11 +79,20 @@ _sample = jax.jit(jax.vmap(JointTable.at, in_axes=(None, 0)))
 
 @in_float64
 def controlled_rewards(
-    trace: Trace, arms: Arm, rewards: Sequence[float] | NDArray | None, value: Cells | None = None
+    trace: Trace,
+    arms: Arm,
+    rewards: Sequence[float] | NDArray | None,
+    value: Cells | None = None,
+    rules: Rules = USUAL,
 ) -> NDArray[np.float64]:
-    """The controlled reward of each step, given the true stacked arms. With no ``value``, h is 0."""
+    """The controlled reward of each step, given the true stacked arms. With no ``value``, h is 0.
+
+    Where every arm is seen, beliefs would take out little luck, so it is the reward itself.
+    """
+    if rules.seen:
+        return (trace.earning if rewards is None else np.take(rewards, trace.earning)).sum(1)
     (horizon, pulls), arm_count = trace.arms.shape, len(arms.initial)
-    if not arms.is_finite or arms.emission.shape[-1] ** pulls > _MOST_COMBINATIONS:
+    if not arms.is_finite or arms.emission.shape[-1] ** pulls > _MOST_COMBINATIONS or trace.arms[0, 0] < 0:
         value = None
     room = max(_BELIEFS_AT_ONCE // arm_count, 16)
     arms, mean_rewards, value = jax.device_put((arms, arms.mean_rewards(rewards), value))
@@ -95,7 +105,9 @@ def controlled_rewards(
         )
         pulled[:size] = trace.arms[start : start + room]
         np.put_along_axis(outcomes[:size], pulled[:size], trace.outcomes[start : start + room], axis=1)
-        beliefs, found = _stretch[arms.is_finite](arms, mean_rewards, value, beliefs, pulled, outcomes, size)
+        beliefs, found = _stretch[arms.is_finite](
+            arms, mean_rewards, value, beliefs, pulled, outcomes, size, np.bool_(rules.all_earn)
+        )
         controlled[start : start + room] = np.asarray(found)[:size]
     return controlled
 
@@ -108,11 +120,13 @@ def _steps(
     choices: Int[Array, "room pulls"],
     outcomes: Real[Array, "room arms"],
     size: Int[Array, ""],
+    all_earn: Bool[Array, ""],
 ) -> tuple[Beliefs, Float[Array, " room"]]:
     def step(time: Int[Array, ""], carried: tuple) -> tuple:
         beliefs, controlled = carried
         pulled = choices[time]
-        reward = (beliefs[pulled] * mean_rewards[pulled]).sum()
+        expected = (beliefs * mean_rewards).sum(1)
+        reward = jnp.where(all_earn, expected.sum(), expected[pulled].sum())
         if value is not None:
             reward += _expected_change(arms, value, beliefs, pulled)
         return jax.vmap(advance)(arms, beliefs, outcomes[time]), controlled.at[time].set(reward)

@@ -36,7 +36,7 @@ def run_length(problem: Problem, steps: int | None) -> int:
     """The steps in each run. By default, fewer for more arms, so that simulating takes seconds."""
     if steps is None:
         return int(np.clip(1_000_000 // problem.arm_count, 250, 100_000))
-    require_count("steps", steps, least=10, most=MAX_PULLS_A_RUN // problem.pulls)
+    require_count("steps", steps, least=10, most=MAX_PULLS_A_RUN // problem.earners)
     return steps
 
 
@@ -46,7 +46,13 @@ def earnings(problem: Problem, policy: Policy, value: Cells | None, steps: int, 
     means = []
     with progress("Simulating", RUNS * steps) as advance:
         for run in range(RUNS):
-            task = Task(problem.model, problem.arm_count, problem.pulls, steps, seed, run, arms)
+            task = Task(
+                problem.model, problem.arm_count, problem.pulls, steps, seed, run, arms, *problem.rules
+            )
             trace = play(oracle, task, HiddenChains.of(arms, seed, run), advance)
-            means.append(controlled_rewards(trace, arms, rewards, value)[int(WARM_UP_SHARE * steps) :].mean())
+            means.append(
+                controlled_rewards(trace, arms, rewards, value, problem.rules)[
+                    int(WARM_UP_SHARE * steps) :
+                ].mean()
+            )
     return Earnings(float(np.mean(means)), float(np.std(means, ddof=1) / np.sqrt(RUNS)))

@@ -10,7 +10,7 @@ import cloudpickle
 
 from tseetc import naming
 from tseetc.agents.base import Agent
-from tseetc.agents.names import AGENTS, as_agent
+from tseetc.agents.names import AGENTS, as_agent, usual_agents
 from tseetc.errors import InputError, require_count
 from tseetc.model.settings import Model
 from tseetc.problems.catalogue import load_problem
@@ -28,13 +28,14 @@ _STEPS_OF_A_LARGE_JOB = 30_000_000
 def run(
     problem: AnyProblem = "paper",
     agents: Any = None,
-    horizon: int | list[int] | tuple[int, ...] = 50_000,
+    horizon: int | list[int] | tuple[int, ...] | None = None,
     runs: int = 100,
     seed: int = 0,
     *,
     model: Model | None = None,
     pulls: int | None = None,
-    pool: bool = False,
+    objective: str | None = None,
+    pool: bool | str = False,
     minimize: bool = False,
     workers: int | None = None,
     scheduler: str | None = None,
@@ -50,13 +51,16 @@ def run(
         problem: A built-in name such as ``paper`` or ``bayes``, the path of a problem file, or an object.
         agents: Names such as ``tseetc:explore=20`` or objects, your own included: one, a list, or a
             dictionary from labels. By default, every built-in agent that can play this problem.
-        horizon: The steps in a run, T on the slides. Several make a sweep.
+        horizon: The steps in a run, T on the slides. Several make a sweep. By default the problem's
+            own, which is 50,000 for all but ``outreach``.
         runs: Independent runs of each agent.
         seed: The source of all random numbers.
         model: What the agents assume. By default, the problem's sizes and the default prior. Another family,
             or a program of your own, is also the prior from which ``bayes`` draws its arms.
         pulls: The arms pulled at each step, in place of the problem's own number.
-        pool: Whether the agents that can should assume that all arms share their parameters.
+        objective: ``pulled`` or ``all``, in place of the problem's own.
+        pool: What the agents that can should assume: True if all arms share their parameters, and
+            ``"partial"`` if they come from one population.
         minimize: Whether lower is better. Regret is then the cost above the least that is possible.
         workers: The number of processes. By default every core, once the job proves long enough.
         scheduler: The address of a Dask scheduler, to use its workers instead.
@@ -65,9 +69,15 @@ def run(
         resume: Whether to reuse saved runs that involve your own agent, backend, planner or model. It is your
             word that the code has not changed. Other runs are reused without it.
     """
-    loaded = load_problem(problem, pulls)
+    loaded = load_problem(problem, pulls, objective)
+    horizon = loaded.horizon if horizon is None else horizon
     horizons = tuple(horizon) if isinstance(horizon, list | tuple) else (horizon,)
-    if isinstance(problem, str) and isinstance(loaded, RandomProblem) and model and not model.is_conjugate:
+    if (
+        isinstance(problem, str)
+        and isinstance(loaded, RandomProblem)
+        and model
+        and not (model.is_conjugate or model.population)
+    ):
         loaded = replace(loaded, model=model)
     model = completed_for(model or loaded.model, loaded)
     if minimize:
@@ -78,7 +88,7 @@ def run(
         if scheduler is not None:
             raise InputError("Give workers or a scheduler, not both: a cluster has workers of its own.")
     storage = None if output is None else Storage(output, overwrite)
-    players = labelled_agents(agents, pool)
+    players = labelled_agents(usual_agents(loaded.objective) if agents is None else agents, pool)
     design.check_size(len(players))
     players, left_out = _able_to_play(design, players, all_must=agents is not None)
     from tseetc.simulation.checkpoint import Checkpoint
@@ -153,11 +163,11 @@ def _able_to_play(
     return {label: agent for label, agent in agents.items() if label not in refusals}, refusals
 
 
-def labelled_agents(agents: Any, pool: bool) -> dict[str, Agent]:
+def labelled_agents(agents: Any, pool: bool | str) -> dict[str, Agent]:
     """Agents by label. A name is its own label, and objects of one kind are numbered."""
     if isinstance(agents, Mapping):
         return {str(label): as_agent(agent, pool) for label, agent in agents.items()}
-    given = AGENTS if agents is None else agents if isinstance(agents, list | tuple) else [agents]
+    given = agents if isinstance(agents, list | tuple) else [agents]
     names = [each for each in given if isinstance(each, str)]
     for name in names:
         naming.check_name(name, AGENTS, "agent")

@@ -24,7 +24,8 @@ class RestlessBanditEnv(gymnasium.Env[Observation, Any]):
     pulled once. An observation has an entry for each arm: 0 if it rested, or else 1 plus the index of its
     reward in ``rewards``. Where the arms pay from distributions it has two rows instead: 1 for each arm that
     was pulled, and what it paid. ``reset(seed=s)`` starts run 0 of an experiment with that seed, on the same
-    arms and hidden paths, and each further ``reset()`` starts the next run.
+    arms and hidden paths, and each further ``reset()`` starts the next run. Under the objective ``all``
+    the reward is that of every arm, and where all are seen, an observation shows each before the next choice.
 
     Args:
         problem: A built-in name, a file or an object.
@@ -62,7 +63,8 @@ class RestlessBanditEnv(gymnasium.Env[Observation, Any]):
             self._run += 1
         self._chains = HiddenChains.of(true_arms(self._problem, self._seed, self._run), self._seed, self._run)
         self._states, self._time, self._window_end = self._chains.start(), 0, 0
-        return np.zeros(self.observation_space.shape, self.observation_space.dtype), {}
+        nobody = np.zeros(self._problem.arm_count, bool)
+        return self._observation(nobody, nobody * 0.0).astype(self.observation_space.dtype), {}
 
     def step(self, action: Any) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
         if self._time >= self.horizon:
@@ -71,15 +73,26 @@ class RestlessBanditEnv(gymnasium.Env[Observation, Any]):
             raise InputError(f"The action {action!r} is not in {self.action_space}.")
         pulled = np.zeros(self._problem.arm_count, bool)
         pulled[np.ravel(action).astype(int)] = True
+        self._states, outcomes = self._step(pulled)
+        self._time += 1
+        paid = (outcomes if self.rewards is None else self.rewards[outcomes])[
+            pulled | self._problem.rules.all_earn
+        ]
+        return self._observation(pulled, outcomes), float(paid.sum()), False, self._time == self.horizon, {}
+
+    def _observation(self, shown: NDArray[np.bool_], outcomes: NDArray) -> Observation:
+        if self._problem.seen:
+            shown, outcomes = shown | True, self._step(shown)[1]
+        return (
+            np.stack([shown, shown * outcomes])
+            if self.rewards is None
+            else np.where(shown, outcomes, RESTED) + 1
+        )
+
+    def _step(self, pulled: NDArray[np.bool_]) -> tuple[NDArray, NDArray]:
         if self._time == self._window_end:
             self._chains, self._window_end = self._chains.window(self._time)
-        self._states, outcomes = self._chains.step(self._states, np.array([self._time]), pulled)
-        self._time += 1
-        if self.rewards is None:
-            observation, paid = np.stack([pulled, pulled * outcomes]), outcomes[pulled]
-        else:
-            observation, paid = np.where(pulled, outcomes, RESTED) + 1, self.rewards[outcomes[pulled]]
-        return observation, float(paid.sum()), False, self._time == self.horizon, {}
+        return self._chains.step(self._states, np.array([self._time]), pulled)
 
 
 gymnasium.register("RestlessBandit-v0", f"{__name__}:RestlessBanditEnv")

@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 from tseetc.agents.base import Agent, Task
 from tseetc.errors import InputError, require_count
 from tseetc.model.arm import Arm
+from tseetc.model.beliefs import RESTED
+from tseetc.model.objective import checked_objective
 from tseetc.model.settings import Model
 from tseetc.planning.benchmark import Benchmark, benchmark
 from tseetc.problems.problem import Problem, RandomProblem, completed_for
@@ -58,12 +60,13 @@ def simulate(
     # A model with a distribution is shown rewards, even by arms whose emission is a matrix.
     values = None if task.model.is_finite or problem.rewards is None else np.array(problem.rewards)
     trace = play(agent, task, HiddenChains.of(arms, seed, run, values), advance)
-    earned = task.model.rewards_of(trace.outcomes).sum(1)
+    earned = task.model.rewards_of(trace.earning).sum(1)
     if values is not None:
-        trace = trace._replace(outcomes=values.searchsorted(trace.outcomes))
+        indices = np.where(trace.arms < 0, RESTED, values.searchsorted(trace.outcomes))
+        trace = trace._replace(outcomes=indices, of_all=values.searchsorted(trace.earning))
     last = np.array([horizon - 1]) if times is None else np.asarray(times) - 1
     return Run(
-        (best.gain - controlled_rewards(trace, arms, problem.rewards, value)).cumsum()[last],
+        (best.gain - controlled_rewards(trace, arms, problem.rewards, value, problem.rules)).cumsum()[last],
         earned.cumsum()[last],
         best.gain,
         best.slack,
@@ -88,7 +91,7 @@ def truth(problem: Problem | RandomProblem, seed: int, run: int) -> tuple[Arm, B
 @lru_cache(maxsize=128)
 def _solved(problem: Problem | RandomProblem, seed: int, run: int) -> tuple[Arm, Benchmark, Cells | None]:
     arms = true_arms(problem, seed, run)
-    best = benchmark(arms, problem.rewards, problem.pulls, isinstance(problem, RandomProblem))
+    best = benchmark(arms, problem.rewards, problem.pulls, isinstance(problem, RandomProblem), problem.rules)
     return arms, best, None if best.value is None else Cells.of(best.value, arms)
 
 
@@ -101,7 +104,9 @@ def _task(
     run: int,
     arms: Arm,
 ) -> Task:
-    require_count("horizon", horizon, most=MAX_PULLS_A_RUN // problem.pulls)
+    require_count(
+        "horizon", horizon, most=MAX_PULLS_A_RUN // problem.rules.earners(problem.arm_count, problem.pulls)
+    )
     model = problem.model if model is None or agent.needs_truth else completed_for(model, problem)
     if not model.is_finite:
         paid = problem.rewards or problem.model.prior.support[:2]
@@ -117,5 +122,7 @@ def _task(
             f"The model's rewards {model.reward_values.tolist()} are not the problem's, "
             f"{list(problem.rewards)}. Leave them out, and the problem's are used."
         )
+    if not agent.needs_truth:
+        checked_objective(problem.objective, model.action_dependent)
     truth = arms if agent.needs_truth else None
-    return Task(model, problem.arm_count, problem.pulls, horizon, seed, run, truth)
+    return Task(model, problem.arm_count, problem.pulls, horizon, seed, run, truth, *problem.rules)

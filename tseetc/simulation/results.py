@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from tseetc.errors import InputError
 from tseetc.io.kinds import TABLE
-from tseetc.io.outputs import write_output
+from tseetc.io.outputs import as_text_cell, write_output
 from tseetc.io.results_file import VARIABLES, Contents, read_results, write_results
 from tseetc.simulation.estimates import Estimate, growth_exponent, mean_over_runs
 
@@ -116,7 +116,10 @@ class Results:
         )
         what = f"{bound} bound on {best}" if self.settings["against_bound"] else best
         average = " on average" if self.settings["bayesian"] else ""
-        return f"{what} (known parameters, hidden states), {self.gain.mean():.5g} a step{average}"
+        problem = self.settings["problem"]
+        states = "every arm seen" if problem.get("seen") else "hidden states"
+        states += ", all arms earn" * (problem.get("objective") == "all")
+        return f"{what} (known parameters, {states}), {self.gain.mean():.5g} a step{average}"
 
     @property
     def title(self) -> str:
@@ -185,7 +188,7 @@ class Results:
     def to_csv(self, path: str | Path) -> None:
         """Write the tidy table. A name that a spreadsheet would run as a formula gains an apostrophe."""
         table = self.table()
-        table["agent"] = table["agent"].str.replace(r"^(?=\s*[=+\-@])", "'", regex=True)
+        table["agent"] = table["agent"].map({agent: as_text_cell(agent) for agent in self.agents})
         write_output(path, TABLE, table.to_csv(index=False).encode())
 
     def __repr__(self) -> str:

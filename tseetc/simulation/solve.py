@@ -37,6 +37,7 @@ def solve(
     steps: int | None = None,
     seed: int = 0,
     minimize: bool = False,
+    objective: str | None = None,
 ) -> "SolvedProblem":
     """Find a policy, with a lower and an upper bound on the optimal average reward.
 
@@ -48,20 +49,38 @@ def solve(
         steps: The length of each of the ten runs behind a simulated figure.
         seed: Of those runs.
         minimize: Whether lower is better. The bounds are then on the least cost a step.
+        objective: ``pulled`` or ``all``, in place of the problem's own.
+
+    Returns:
+        The policy, with ``gain_lower``, ``gain_upper``, ``choose`` and ``index``.
+
+    Raises:
+        InputError: For a problem that draws new arms for each run.
+        LimitError: If the planner cannot hold the problem.
+
+    Examples:
+        >>> import tseetc
+        >>> solved = tseetc.solve("paper")
+        >>> round(solved.gain_upper, 2), solved.choose([[0.2, 0.8], [0.5, 0.5]])
+        (9.04, [0])
     """
     require_number("tolerance", tolerance, least=1e-9, most=1)
     require_count("seed", seed, least=0)
-    fixed, chosen = load_fixed_problem(problem, pulls), as_planner(planner)
+    fixed, chosen = load_fixed_problem(problem, pulls, objective), as_planner(planner)
     fixed = fixed.negated() if minimize else fixed
     length = run_length(fixed, steps)
     table = fixed if fixed.rewards is not None else _as_table(fixed)
     solution = chosen.solve(table, tolerance)
     if table is not fixed:
         solution = solution._replace(
-            lower=None, upper=benchmark(fixed.stacked(), None, fixed.pulls).gain, value=None
+            lower=None,
+            upper=benchmark(fixed.stacked(), None, fixed.pulls, rules=fixed.rules).gain,
+            value=None,
         )
     elif solution.upper is None:
-        solution = solution._replace(upper=relax(fixed.stacked(), fixed.reward_values, fixed.pulls).upper)
+        solution = solution._replace(
+            upper=relax(fixed.stacked(), fixed.reward_values, fixed.pulls, rules=fixed.rules).upper
+        )
     return SolvedProblem(
         fixed,
         table,
@@ -159,7 +178,9 @@ class SolvedProblem:
     @cached_property
     def best_fixed(self) -> float:
         """What always pulling the same, best arms earns."""
-        return self.sign * fixed_arms_gain(self.problem.stacked(), self.problem.rewards, self.problem.pulls)
+        return self.sign * fixed_arms_gain(
+            self.problem.stacked(), self.problem.rewards, self.problem.pulls, self.problem.rules
+        )
 
     @cached_property
     def simulated(self) -> Earnings:
@@ -171,7 +192,9 @@ class SolvedProblem:
         """What pulling the arms with the highest expected reward earns in simulation."""
         if self.planner == Myopic().name:
             return self.simulated
-        return self.simulate(Myopic().plan(self.table.stacked(), self.table.reward_values))
+        return self.simulate(
+            Myopic().plan(self.table.stacked(), self.table.reward_values, rules=self.problem.rules)
+        )
 
     def simulate(self, policy: Policy) -> Earnings:
         """What any policy earns on this problem, with the same random numbers as the others."""
@@ -197,16 +220,21 @@ class SolvedProblem:
     def index(self, arm: int, belief: ArrayLike) -> float:
         """The Whittle index of an arm, counted from 0: the highest price worth paying for a pull."""
         require_count("arm", arm, least=0, most=self.problem.arm_count - 1)
-        return self.sign * float(
-            self._scale.restore(self.index_policy.index_of(arm, self._checked(arm, belief)))
-        )
+        return float(self.indices(arm, self._checked(arm, belief)))
+
+    def indices(self, arm: int, beliefs: NDArray[np.float64]) -> NDArray[np.float64]:
+        """The same for many beliefs ``[..., states]``, which are not checked."""
+        added_earners = int(not self.problem.rules.all_earn)
+        return self.sign * self._scale.restore(self.index_policy.index_of(arm, beliefs), added_earners)
 
     @cached_property
     def index_policy(self) -> IndexPolicy:
         """The Whittle index policy, whichever planner was used."""
         if isinstance(self.policy, IndexPolicy):
             return self.policy
-        return relax(self.table.stacked(), self.table.reward_values, self.problem.pulls).policy
+        return relax(
+            self.table.stacked(), self.table.reward_values, self.problem.pulls, rules=self.problem.rules
+        ).policy
 
     @property
     def notes(self) -> list[str]:

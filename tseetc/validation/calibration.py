@@ -1,12 +1,14 @@
 """Simulation-based calibration: under a right posterior, the truth looks like one more draw."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import jax
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from scipy import special
 
 from tseetc.errors import InputError, require_count
@@ -18,10 +20,12 @@ from tseetc.model.arm import Arm, join_arms
 from tseetc.model.filtering import filter_through
 from tseetc.model.history import History
 from tseetc.model.labels import ordered
+from tseetc.model.population import PARTIAL, checked_pooling
 from tseetc.model.scale import without_data
 from tseetc.model.settings import Model
 from tseetc.parallel import map_threads
 from tseetc.progress import progress
+from tseetc.validation.cohorts import COHORT_STEPS, cohort_ranks
 from tseetc.validation.datasets import DESIGNS
 from tseetc.validation.limits import DEFAULT_DATASETS, FALSE_ALARM_RATE, check_calibration_size
 from tseetc.validation.quantities import Quantities, distinct_parameters
@@ -128,7 +132,7 @@ def calibrate(
     datasets: int = DEFAULT_DATASETS,
     steps: int | None = None,
     updates: int = 1,
-    pool: bool = False,
+    pool: bool | str = False,
     seed: int = 0,
 ) -> Calibration:
     """Draw arms from the prior, simulate data, and test that each arm ranks uniformly in its posterior.
@@ -141,19 +145,38 @@ def calibrate(
         steps: The steps that a data set spans: 75, or fewer where ``exact`` would not be quick.
         updates: Give the backend each history in this many growing parts, as an agent would, and rank among
             what it gives an agent. With one part, the ranks are among the draws that ``fit`` reports.
-        pool: Spread each data set's steps over three arms that share their parameters.
+        pool: Spread each data set's steps over three arms that share their parameters. With
+            ``"partial"``, a data set is a cohort of 30 arms of 20 steps, with one feature, and the
+            population's parameters are ranked too.
+        seed: The source of the data and of the backend's random numbers.
+
+    Returns:
+        The ranks, with ``passed`` and a ``verdict`` in words.
+
+    Raises:
+        InputError: If the backend cannot take the model.
+
+    Examples:
+        >>> import tseetc
+        >>> tseetc.calibrate("exact", datasets=50, steps=9).passed
+        True
     """
     backend, model = as_backend(backend), without_data(model or Model())
     check_calibration_size(datasets, steps, updates)
     require_count("seed", seed, least=0)
+    if checked_pooling(pool, model) == PARTIAL:
+        span, designs = steps or COHORT_STEPS, np.resize(["dense", "gappy"], datasets)
+        rank_cohort = partial(cohort_ranks, backend, model, span, updates)
+        return _ranked(
+            backend, span, designs, lambda index: rank_cohort(designs[index], _generators(seed, index))
+        )
     copies = _POOLED_ARMS if pool else 1
     span = -(-(steps or _default_steps(backend, model, copies)) // copies)
     backend.check_reach(model, _costliest_history(model, span, copies))
     designs = np.resize(list(DESIGNS), datasets)
 
     def rank_one(index: int) -> tuple[dict[str, float], bool]:
-        # Apart from the backend's, so that every backend meets the same data.
-        data_rng, rng = np.random.default_rng([seed, index]).spawn(2)
+        data_rng, rng = _generators(seed, index)
         truth = model.prior.sample(data_rng, 1)
         history = DESIGNS[designs[index]](data_rng, model, truth.pick(0), span, copies)
         posterior = backend.init(model)
@@ -164,15 +187,24 @@ def calibrate(
         ranks = {name: fractional_rank(rng, values[0], values[1:]) for name, values in quantities.items()}
         return ranks, backend.converged(posterior)
 
+    return _ranked(backend, span * copies, designs, rank_one)
+
+
+def _generators(seed: int, index: int) -> list[np.random.Generator]:
+    """The data's is apart from the backend's, so that every backend meets the same data."""
+    return np.random.default_rng([seed, index]).spawn(2)
+
+
+def _ranked(
+    backend: Backend[Any], steps: int, designs: NDArray, rank_one: Callable[[int], tuple]
+) -> Calibration:
     rows, unconverged = [], 0
-    with progress(f"Calibrating {backend.name}", datasets) as advance:
-        for ranks, converged in (map_threads if backend.concurrent else map)(rank_one, range(datasets)):
+    with progress(f"Calibrating {backend.name}", len(designs)) as advance:
+        for ranks, converged in (map_threads if backend.concurrent else map)(rank_one, range(len(designs))):
             rows.append(ranks)
             unconverged += not converged
             advance(1)
-    return Calibration(
-        backend.name, span * copies, pd.DataFrame(rows, pd.Index(designs, name="design")), unconverged
-    )
+    return Calibration(backend.name, steps, pd.DataFrame(rows, pd.Index(designs, name="design")), unconverged)
 
 
 def _reported(rng: np.random.Generator, backend: Backend[Any], posterior: Any) -> Arm:

@@ -17,6 +17,7 @@ from tseetc.inference.names import as_backend
 from tseetc.io.log import Log, listing
 from tseetc.model.history import History
 from tseetc.model.observations import histories, model_for
+from tseetc.model.population import PARTIAL, checked_pooling
 from tseetc.model.scale import with_scale
 from tseetc.model.settings import Model
 from tseetc.progress import progress
@@ -197,6 +198,10 @@ def cross_check(
         arms, pool = {f"arm {index + 1}": part for index, part in enumerate(parts)}, len(parts) > 1
     else:
         raise InputError("cross_check takes a log from tseetc.read_log, or a History and its Model.")
+    if checked_pooling(pool, model) == PARTIAL:
+        raise InputError(
+            "Only nuts pools arms partly, so there is no second backend to check it by. Use calibrate."
+        )
     backends = _default_backends(model, arms, pool) if backends is None else backends
     check_backend_count(backends)
 

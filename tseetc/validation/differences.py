@@ -70,7 +70,7 @@ class Pair(NamedTuple):
     names: list[str]
     sides: list[NDArray[np.float64]]
     kinds: Sequence[str]
-    copies: Sequence[float] = (1.0, 1.0)
+    copies: Sequence[float | NDArray] = (1.0, 1.0)
 
     @staticmethod
     def of(both: Sequence[Quantities], kinds: Sequence[str]) -> "Pair":

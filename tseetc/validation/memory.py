@@ -111,11 +111,17 @@ def _replicate(rng: np.random.Generator, fit: ArmFit, replicates: int) -> Iterat
     history, model = fit.parameters.history.head(MOST_PULLS), fit.model
     rewards = model.rewards_of(history.outcomes)
     # Rewards that seldom recur make runs by lying on one side of the middle.
-    middle = None if (model.is_finite and history.is_plain) or not history.size else float(np.median(rewards))
-    observed = memory_statistics(history, rewards, middle)
+    middle = (
+        None
+        if (model.is_finite and history.rests.min(initial=0) >= 0) or np.isnan(rewards).all()
+        else float(np.nanmedian(rewards))
+    )
+    shown = ~np.isnan(rewards)
+    looks = history.rows_where(shown)
+    observed = memory_statistics(looks, rewards[shown], middle)
     if observed:
         outcomes = draw_outcomes(rng, fit.parameters.some_draws(replicates), history)
-        replayed = memory_statistics(history, model.rewards_of(outcomes), middle)
+        replayed = memory_statistics(looks, model.rewards_of(outcomes[:, shown]), middle)
         for statistic, value in observed.items():
             values = replayed[statistic]
             # The data count as one more replicate, so that neither a share nor a spread is 0.

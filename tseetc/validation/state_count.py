@@ -92,7 +92,7 @@ def compare_states(
     states: Sequence[int] = (1, 2, 3),
     backend: str | Backend[Any] = "auto",
     seed: int = 0,
-    pool: bool = False,
+    pool: bool | str = False,
     held_out: float = 0.25,
 ) -> StateComparison:
     """Fit the model with each number of states, to all of a log and to all but its last part.
@@ -136,7 +136,8 @@ def _evidence(fit: Fit) -> tuple[float, float]:
         [(arm.log_evidence, arm.raw.log_evidence_error) for arm in fit.distinct.values()], float
     )
     total = values[:, 0].sum()
-    return total, np.nan if np.isnan(total) else float(np.linalg.norm(values[:, 1]))
+    share_draws = any(arm.backend == "importance" for arm in fit.arms.values())  # so their errors may add up
+    return total, np.nan if np.isnan(total) else float(np.linalg.norm(values[:, 1], 1 if share_draws else 2))
 
 
 def _held_out_scores(trained: Fit, whole: Mapping[str, History]) -> NDArray[np.float64]:

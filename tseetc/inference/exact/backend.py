@@ -76,7 +76,7 @@ class Exact(Backend[Mixture]):
     def exact_forecast(self, posterior: Mixture, time: int) -> NDArray[np.float64] | None:
         """The forecast for the history's last arm, unless it is so far ahead as to cost more than the fit."""
         history, layout = posterior.history, posterior.table.layout
-        earliest = int(history.times[-1]) + 1 if history.size else 0
+        earliest = history.end
         if time < earliest:
             raise InputError(f"A forecast needs a time from {earliest} on, after the last pull, not {time}.")
         if time == earliest:

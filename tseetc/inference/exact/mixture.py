@@ -125,4 +125,4 @@ class Mixture:
 
 def with_pull(history: History, time: int) -> History:
     """The history with one more pull of its last arm. The outcome is a placeholder."""
-    return History(np.append(history.times, time), np.append(history.outcomes, 0), history.restarts)
+    return history._replace(times=np.append(history.times, time), outcomes=np.append(history.outcomes, 0))

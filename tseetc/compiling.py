@@ -1,5 +1,6 @@
-"""How the library uses JAX: in float64, on few shapes, in tight loops, with no global setting."""
+"""How the library uses JAX: in float64, on few shapes, in tight loops, with no global setting unasked."""
 
+import os
 from collections.abc import Callable
 from functools import wraps
 from typing import Any, ParamSpec, TypeVar
@@ -14,6 +15,11 @@ from tseetc.parallel import map_threads
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
+
+# Handing a small call to another thread takes longer than the call. The command line and the workers ask
+# for this, and JAX does not read the variable itself.
+if os.environ.get("JAX_CPU_ENABLE_ASYNC_DISPATCH", "").lower() in ("false", "0"):
+    jax.config.update("jax_cpu_enable_async_dispatch", False)
 
 
 def in_float64(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:

@@ -15,6 +15,7 @@ from typing import Any, TypeVar
 import jax
 import loky
 
+from tseetc import compiling  # noqa: F401 (a worker must read its settings before JAX starts)
 from tseetc.compilation_cache import replace_damaged_entries
 from tseetc.errors import InputError, LimitError
 from tseetc.parallel import core_count
@@ -30,6 +31,7 @@ _ENVIRONMENT = {
     "LOKY_MAX_MEMORY_LEAK_SIZE": "4e9",
     # JAX would claim three quarters of a GPU's memory in each process.
     "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
+    "JAX_CPU_ENABLE_ASYNC_DISPATCH": "false",
 }
 
 

@@ -9,7 +9,7 @@ from scipy import stats
 from tseetc import SMC, BayesUCB, History, InputError, Log, Model, Session, backtest, recommend
 from tseetc.agents.base import Task
 from tseetc.agents.names import as_agent
-from tseetc.model.filtering import belief_at, log_likelihood
+from tseetc.model.filtering import belief_at, draws_first, log_likelihood
 from tseetc.model.forgetting import Fading
 from tseetc.online.agent_settings import from_format_1, rebuild_agent
 from tseetc.simulation.loop import play
@@ -55,7 +55,9 @@ def test_stepping_and_skipping_agree_with_filtering_each_history_again(name, ste
     again = live.agent.recall(live.task, lost, histories, live.time).state
     for part in "beliefs", "weights", "counts":
         np.testing.assert_allclose(getattr(mind.state, part), getattr(again, part), rtol=1e-7, atol=1e-12)
-    direct = belief_at(mind.plan.particles.draws(0), histories[0], live.time)
+    direct = belief_at(
+        draws_first(mind.plan.particles.arms.pick(0), BayesUCB.particles), histories[0], live.time
+    )
     np.testing.assert_allclose(np.asarray(mind.state.beliefs)[0].T, direct, atol=1e-9)
 
 

@@ -27,7 +27,7 @@ def test_the_name_smc_is_one_light_population_unless_told_otherwise():
         ("tseetc:first_episode=2.5", "first_episode must be a whole number"),
         ("tseetc:backend=stan", "Unknown backend 'stan'"),
         ("thompson:planner=best", "Unknown planner 'best'"),
-        ("thompson:pool=maybe", "pool must be true or false"),
+        ("thompson:pool=maybe", "pool must be true, false or partial"),
         (object(), r"has no method reset\(task, rng\)"),
         (TSEETC, r"give an instance, TSEETC\(\)"),
     ],

@@ -9,7 +9,7 @@ import xarray
 
 import tseetc
 from tseetc import Arm, History, Log, Model
-from tseetc.inference import nuts
+from tseetc.inference import hamiltonian
 from tseetc.inference.base import Draws
 from tseetc.inference.diagnostics import diagnose
 from tseetc.inference.fit import fit_histories
@@ -137,7 +137,7 @@ def test_an_arm_does_not_depend_on_the_others_or_on_luck():
 def test_many_arms_fitted_in_other_processes_get_the_same_draws(monkeypatch):
     arms = {str(name): history for name, history in enumerate(simulated(30, arms=33))}
     monkeypatch.setattr(
-        "tseetc.inference.fit.run_locally", lambda tasks, keep, *_: run_locally(tasks, keep, 2)
+        "tseetc.inference.fitting.run_locally", lambda tasks, keep, *_: run_locally(tasks, keep, 2)
     )
     spread = fit_histories(arms, BINARY, "smc:particles=32")
     alone = fit_histories({"20": arms["20"]}, BINARY, "smc:particles=32")
@@ -180,7 +180,7 @@ def test_arms_fitted_by_different_backends_share_a_tree():
 
 def test_refits_compile_rarely_and_keep_nothing():
     (history,) = simulated(5000)
-    kernels = nuts._advance, filtering._filter_through
+    kernels = hamiltonian._advance, filtering._filter_through
     before = [kernel._cache_size() for kernel in kernels]
     backend = tseetc.NUTS(chains=1, draws_per_chain=1, retries=0)
     results = []

@@ -189,7 +189,8 @@ class BayesUCB(SamplingAgent):
         """Why it chooses as it does."""
         total, expected, bonus = map(np.asarray, explained(mind.plan, mind.state))
         look_ahead = total * mind.plan.outlook.unit - expected - bonus
-        return Score(expected, look_ahead - look_ahead.min(), bonus)
+        look_ahead -= look_ahead.min()
+        return Score(expected, look_ahead * (look_ahead > 1e-12 * np.abs(expected).max()), bonus)
 
     def _weighs_a_bank(self, task: Task) -> bool:
         return not self.half_life and super()._weighs_a_bank(task)

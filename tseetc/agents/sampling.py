@@ -34,7 +34,6 @@ _FOR_MANY_ARMS = Importance(effective=60, bank=1024)
 
 _FEW_REWARDS = 8
 _MANY_ARMS = 32
-_ARMS_AT_ONCE = 256
 
 Generators = Mapping[int, np.random.Generator]
 
@@ -159,8 +158,8 @@ class SamplingAgent(Agent):
         """Update posteriors on their ``History`` or ``Fading``, again with more effort if need be."""
         backend, posteriors, unconverged = self.backend_for(task), list(mind.memory), mind.unconverged
         groups, seed = list(evidence), task.seed << 32 | task.run
-        for start in range(0, len(groups), _ARMS_AT_ONCE):
-            some = groups[start : start + _ARMS_AT_ONCE]
+        for start in range(0, len(groups), backend.batch):
+            some = groups[start : start + backend.batch]
             given = [[each[group] for group in some] for each in (rngs, posteriors, evidence)]
             fades = isinstance(evidence[some[0]], Fading)
             updated = map(backend.forget, *given) if fades else backend.update_many(*given, seed)  # type: ignore[call-arg,arg-type]

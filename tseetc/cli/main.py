@@ -39,6 +39,7 @@ def main(arguments: list[str] | None = None) -> None:
     """Run a command. Exit with 0, with 1 if a check fails, or with 2 for bad input or an exceeded limit."""
     # JAX would claim most of a GPU's memory, and leave little to the workers.
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+    os.environ.setdefault("JAX_CPU_ENABLE_ASYNC_DISPATCH", "false")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

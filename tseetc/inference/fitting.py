@@ -1,7 +1,7 @@
 """The work of a fit: which backend takes which arms, and where it runs."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -27,6 +27,7 @@ Kept = TypeVar("Kept")
 
 MANY_ARMS = 32
 _BATCH = 32
+_WORTH_PROCESSES = 500
 _MOST_PROCESSES = 8  # Each holds its own JAX.
 _AFTER_IMPORTANCE = Auto(exact_seconds=0.05, particles=FEW_PARTICLES)
 
@@ -61,13 +62,13 @@ class Fitting(Generic[Kept]):
         engine, kept = as_backend(self.backend), dict[str, Kept]()
         with progress(f"Fitting with {engine.name}", len(names) if len(names) > 1 else None) as advance:
 
-            def finish(fits: Sequence[ArmFit]) -> None:
-                kept.update({fit.name: self.keep(fit) for fit in fits})
-                advance(len(fits))
+            def finish(answers: dict[str, Kept]) -> None:
+                kept.update(answers)
+                advance(len(answers))
 
             if self.backend == "auto" and len(names) > MANY_ARMS:
                 short = [name for name in names if Importance.suits(self.model, self.histories[name])]
-                self._run(Importance(), short, lambda fits: finish([fit for fit in fits if fit.converged]))
+                self._run(Importance(), short, finish, is_last=False)
                 engine, names = _AFTER_IMPORTANCE, [name for name in names if name not in kept]
             self._run(engine, names, finish)
         return {name: kept[name] for name in self.histories}
@@ -76,7 +77,7 @@ class Fitting(Generic[Kept]):
         """All arms with the same parameters."""
         engine, history = as_backend(self.backend), History.pool(list(self.histories.values()))
         with progress(f"Fitting with {engine.name}"):
-            (shared,) = _Batch({"": history}, self.model, engine, self.seed, None)()
+            (shared,) = replace(self, histories={"": history})._fits(forecasts=False)
         return self._in_batches(
             lambda names, _: [
                 ArmFit(name, self.histories[name], self.now, shared.backend, shared.parameters)
@@ -125,12 +126,15 @@ class Fitting(Generic[Kept]):
         }
 
     def _run(
-        self, engine: Backend[Any], names: Sequence[str], finish: Callable[[list[ArmFit]], None]
+        self, engine: Backend[Any], names: Sequence[str], finish: Callable[[dict], None], is_last: bool = True
     ) -> None:
-        """Few arms go to threads, as do batches. Many single fits hold the interpreter's lock: processes."""
+        """Few arms go to threads. Many go to processes, since short fits hold the interpreter's lock."""
         groups = (names[start : start + engine.batch] for start in range(0, len(names), engine.batch))
         tasks = [
-            _Batch({name: self.histories[name] for name in group}, self.model, engine, self.seed, self.now)
+            _Batch(
+                replace(self, histories={name: self.histories[name] for name in group}, backend=engine),
+                is_last,
+            )
             for group in groups
         ]
 
@@ -139,24 +143,19 @@ class Fitting(Generic[Kept]):
 
         # A user's code may not be sendable to a process, which would also compile it again for each arm.
         built_in = type(engine).__module__.startswith("tseetc.") and self.model.program is None
-        if engine.concurrent and built_in and engine.batch == 1 and len(tasks) > MANY_ARMS:
-            run_locally(tasks, lambda _, fits: finish(fits), min(process_count(), _MOST_PROCESSES), run_here)
+        if engine.concurrent and built_in and len(names) > MANY_ARMS:
+            workers = min(process_count(), _MOST_PROCESSES)
+            run_locally(tasks, lambda _, kept: finish(kept), workers, run_here, len(names) > _WORTH_PROCESSES)
         else:
             list((map_threads if engine.concurrent else map)(run_here, tasks))
 
-
-@dataclass(frozen=True)
-class _Batch:
-    """Some arms for one backend. ``now`` is None for a pooled history, which has no forecast of its own."""
-
-    histories: Mapping[str, History]
-    model: Model
-    engine: Backend[Any]
-    seed: int
-    now: int | None
-
-    def __call__(self) -> list[ArmFit]:
-        engine, names, histories = self.engine, list(self.histories), list(self.histories.values())
+    def _fits(self, forecasts: bool = True) -> list[ArmFit]:
+        """All its arms, in one call to the backend."""
+        engine, names, histories = (
+            as_backend(self.backend),
+            list(self.histories),
+            list(self.histories.values()),
+        )
         # Keyed by name, so that an arm's random numbers depend neither on the others nor on the process.
         rngs = [
             np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=tuple(name.encode())))
@@ -171,15 +170,26 @@ class _Batch:
         fits = []
         for name, history, rng, posterior in zip(names, histories, rngs, posteriors, strict=True):
             parameters = Parameters(self.model, history, engine.draws(rng, posterior))
-            forecast = None if self.now is None else engine.exact_forecast(posterior, self.now)
+            forecast = engine.exact_forecast(posterior, self.now) if forecasts else None
             fits.append(
-                ArmFit(
-                    name, history, self.now or 0, parameters.raw.source or engine.name, parameters, forecast
-                )
+                ArmFit(name, history, self.now, parameters.raw.source or engine.name, parameters, forecast)
             )
         return (
             with_beliefs(fits) if len({fit.raw.arms.initial.shape for fit in fits}) == 1 < len(fits) else fits
         )
 
+
+@dataclass(frozen=True)
+class _Batch:
+    """A task for a thread or a process. Unless it is the last try, it keeps only the fits that converged."""
+
+    fitting: Fitting
+    is_last: bool
+
+    def __call__(self) -> dict[str, Any]:
+        return {
+            fit.name: self.fitting.keep(fit) for fit in self.fitting._fits() if self.is_last or fit.converged
+        }
+
     def __str__(self) -> str:
-        return f"arm {', '.join(self.histories)}"
+        return f"arm {', '.join(self.fitting.histories)}"

@@ -85,11 +85,8 @@ def _compile(code: tuple, pulls: int, outcome_type: type, plans: Packing, states
     act, observe, see, is_due = code
 
     def turn(packed_plan: list, packed_state: list, news: jax.Array) -> tuple[list | None, jax.Array]:
-        plan, state, (time, next_time, key) = (
-            plans.unpack(packed_plan),
-            states.unpack(packed_state),
-            news[:OUTCOMES_START],
-        )
+        plan, state = plans.unpack(packed_plan), states.unpack(packed_state)
+        time, next_time, key = news[:OUTCOMES_START]
         outcomes, seen, available = news[OUTCOMES_START:].reshape(3, -1)
         acting = see(plan, state, seen.view(outcome_type))
         if observe:

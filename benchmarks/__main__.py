@@ -4,10 +4,15 @@ import subprocess
 import sys
 from pathlib import Path
 
+from workloads import versions
+
+print(versions("cmdstanpy", "hmmlearn", "dynamax", "mabwiser", "river"))
 for topic in (
     "likelihood",
     "samplers",
     "continuous",
+    "many_arms",
+    "population",
     "exact",
     "planning",
     "agents",

@@ -17,17 +17,18 @@ from tseetc.model.settings import Model
 from tseetc.online.session import Session
 
 ARMS = ["a", "b", "c"]
+MANY_ARMS, MANY_STEPS = [f"arm {arm}" for arm in range(16)], 100_000
 PEER_STEPS = 20_000
 
 
-def time_steps(ask: Callable, tell: Callable, steps: int) -> np.ndarray:
+def time_steps(ask: Callable, tell: Callable, steps: int, arms: list[str] = ARMS) -> np.ndarray:
     """The seconds that each step took."""
-    rewards = (np.cumsum(np.random.default_rng(0).random((steps, len(ARMS))) < 0.1, axis=0) % 2).astype(
+    rewards = (np.cumsum(np.random.default_rng(0).random((steps, len(arms))) < 0.1, axis=0) % 2).astype(
         np.uint8
     )
     seconds = np.empty(steps)
     for step in range(steps):
-        paid = dict(zip(ARMS, rewards[step].tolist(), strict=True))
+        paid = dict(zip(arms, rewards[step].tolist(), strict=True))
         start = perf_counter()
         arm = ask()
         tell(arm, paid[arm])
@@ -59,7 +60,7 @@ def peak_megabytes() -> float:
 
 
 def row(name: str, seconds: np.ndarray) -> str:
-    figures = (np.median(seconds), seconds.mean(), np.quantile(seconds, 0.99))
+    figures = (np.median(seconds), seconds.mean(), *np.quantile(seconds, [0.99, 0.999]))
     microseconds = " | ".join(f"{1e6 * figure:,.0f} µs" for figure in figures)
     return f"| {name} | {len(seconds):,} | {microseconds} | {1e3 * seconds.max():,.0f} ms |"
 
@@ -81,10 +82,13 @@ def main() -> None:
         session.save(path)
         saving, size = perf_counter() - start, path.stat().st_size
 
-    print("| | Steps | Median | Mean | 99th percentile | Longest pause |\n|---|---|---|---|---|---|")
-    print(row("tseetc, `bayes-ucb`", ours))
+    print("| | Steps | Median | Mean | 99% | 99.9% | Longest pause |\n" + "|---" * 7 + "|")
+    print(row("tseetc", ours))
+    many = Session(Model(rewards=[0, 1]), MANY_ARMS)
+    many.ask()
+    print(row("tseetc, 16 arms", time_steps(many.ask, many.tell, MANY_STEPS, MANY_ARMS)))
     for name, peer in peers.items():
-        print(f"| {name} | skipped: not installed | | | | |" if peer is None else row(name, peer))
+        print(f"| {name} | skipped: not installed | | | | | |" if peer is None else row(name, peer))
     for name, peer in peers.items():
         if peer is not None:
             print(f"\nThe median step takes {np.median(ours) / np.median(peer):.2f} of {name}'s time.")

@@ -1,10 +1,13 @@
 """Simulated logs, and the timing of functions and of whole processes."""
 
 import os
+import platform
 import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterable, Sequence
+from importlib.metadata import version
+from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
@@ -53,7 +56,7 @@ def best_seconds(function: Callable[[], object], budget: float = 0.3, least: int
 _MEASURED = """
 import resource, subprocess, sys, time
 start = time.perf_counter()
-subprocess.run(sys.argv[1:], check=True)
+assert subprocess.run(sys.argv[1:]).returncode < 2  # 1 is a fit that did not converge, which is reported
 print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss, file=sys.stderr)
 """
 
@@ -74,6 +77,17 @@ def run_command(*arguments: object, cache: Path) -> Process:
     )
     seconds, peak = map(float, done.stderr.split()[-2:])
     return Process(seconds, peak / (1e9 if sys.platform == "darwin" else 1e6), done.stdout)
+
+
+def median_and_range(values: Iterable[float], style: str = ".3g") -> str:
+    low, middle, high = np.quantile(list(values), [0, 0.5, 1])
+    return f"{middle:{style}} ({low:{style}} to {high:{style}})"
+
+
+def versions(*peers: str) -> str:
+    """Those of Python, of JAX and of the peers that are installed."""
+    found = (f"{name} {version(name)}" for name in ("jax", "numpyro", *peers) if find_spec(name))
+    return f"Python {platform.python_version()}, {', '.join(found)}"
 
 
 def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from made_up_results import made_up_results
 from matplotlib.figure import Figure
 
+import tseetc
 from tseetc import InputError
 from tseetc.plots.regret import plot_regret, regret_figure
 from tseetc.plots.style import render_figure
@@ -74,3 +75,20 @@ def test_names_stay_text_and_a_pdf_has_no_type_3_font():
 def test_an_unknown_agent_is_refused():
     with pytest.raises(InputError, match=r"no agent 'c'\. They have a, b"):
         plot_regret(RESULTS, agents=["c"])
+
+
+def test_an_agent_keeps_its_colour_and_takes_a_label():
+    def looks(agents):
+        results = tseetc.run("paper", agents, 50, 2, workers=1)
+        return {
+            line.get_label(): line.get_color() for line in plot_regret(results, labels={"stay": "Mine"}).lines
+        }
+
+    first, second = looks(["stay", "random"]), looks(["oracle", "sw-ucb", "random", "stay"])
+    assert first.items() <= second.items() and "Mine" in first and len(set(second.values())) == 4
+
+
+def test_the_wide_bands_of_two_runs_do_not_squash_the_curves():
+    results = tseetc.run("bayes", ["stay", "random"], 500, 2, workers=1)
+    means = [results.curve(agent).value for agent in results.agents]
+    assert np.ptp(means) > 0.6 * np.ptp(plot_regret(results).get_ylim())

@@ -4,6 +4,7 @@ Each particle is an arm with its own belief, so new pulls cost only their own li
 degenerate, the new data is tempered in, with resampling and Metropolis moves between the steps.
 """
 
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -23,6 +24,7 @@ from tseetc.model.filtering import draws_first
 from tseetc.model.forgetting import Fading
 from tseetc.model.history import EMPTY, History
 from tseetc.model.settings import Model
+from tseetc.progress import progress
 
 _RESAMPLE_BELOW = 0.5
 _TEMPER_DOWN_TO = 0.4
@@ -80,10 +82,15 @@ class SMC(Backend[Particles]):
         if posterior.powers is not None or not history.extends(posterior.history):
             return self._absorb(rng, posterior, history, continues=False)
         # Much data comes in by doublings, so that most moves are made on a small part of it.
+        sizes = [posterior.history.size]
         for halvings in reversed(range(history.size.bit_length())):
-            size, seen = history.whole_steps(history.size >> halvings), posterior.history.size
-            if size > (1.5 * seen + 16 if halvings else seen):
+            size = history.whole_steps(history.size >> halvings)
+            sizes += [size] * (size > (1.5 * sizes[-1] + 16 if halvings else sizes[-1]))
+        with progress("Sampling with smc", sum(sizes[1:])) if len(sizes) > 2 else nullcontext() as advance:
+            for size in sizes[1:]:
                 posterior = self._absorb(rng, posterior, history.head(size), continues=True)
+                if advance:
+                    advance(size)
         return posterior
 
     def forget(self, rng: np.random.Generator, posterior: Particles, fading: Fading) -> Particles:
@@ -107,10 +114,10 @@ class SMC(Backend[Particles]):
             rng, posterior, target, moves.jumps_for(model, history), _FINAL_MIXING
         ).points
         assert points is not None
-        estimates = [_mean_evidence(posterior.log_evidence)]
+        estimates = [mean_evidence(posterior.log_evidence)]
         if len(points.position):
             student = Student.fit(self._guides(points))
-            estimates.append(_mean_evidence(bridged_evidence(rng, target, points, student, self.populations)))
+            estimates.append(mean_evidence(bridged_evidence(rng, target, points, student, self.populations)))
         # Resampling leaves relatives side by side, which would read as autocorrelation.
         shuffled = rng.permuted(np.arange(posterior.weights.size).reshape(posterior.weights.shape), axis=1)
         evidence, error = min(estimates, key=lambda estimate: estimate[1])
@@ -230,7 +237,7 @@ class SMC(Backend[Particles]):
         return moves.by_group(points.position, halves)[np.arange(halves) ^ 1]
 
 
-def _mean_evidence(logs: NDArray) -> tuple[float, float]:
+def mean_evidence(logs: NDArray) -> tuple[float, float]:
     """The log of the populations' mean evidence, and its standard error."""
     evidence = np.exp(logs - logs.max())
     error = standard_error(evidence[:, None], "populations") / evidence.mean()

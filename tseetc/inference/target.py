@@ -26,6 +26,8 @@ from tseetc.model.settings import Model
 
 Data = Sequence[Blocks] | FadedBlocks
 
+_WORTH_SKIPPING = 512
+
 
 class Points(NamedTuple):
     """Parameter values, with what the data says of each."""
@@ -86,6 +88,18 @@ class Target:
 
     def evaluate(self, position: NDArray, labels: NDArray) -> Points:
         arms, log_prior = self.under_prior(position, labels)
+        possible = np.flatnonzero(log_prior > IMPOSSIBLE / 10)
+        if not 0 < len(possible) <= len(log_prior) - _WORTH_SKIPPING:
+            return self._with_data(position, labels, log_prior, arms)
+        # What the prior rules out is not filtered. It takes another point's figures, and stays ruled out.
+        some = np.resize(possible, -(-len(possible) // _WORTH_SKIPPING) * _WORTH_SKIPPING)
+        points = self._with_data(
+            position, labels, log_prior[some], arms.map(lambda part: part.take(some, -1))
+        )
+        places = possible.searchsorted(np.arange(len(log_prior))).clip(max=len(possible) - 1)
+        return Points(position, labels, log_prior, *(part.take(places, -1) for part in points[3:]))
+
+    def _with_data(self, position: NDArray, labels: NDArray, log_prior: NDArray, arms: Arm) -> Points:
         nothing, start = np.zeros_like(log_prior), first_beliefs(arms, self.prior.has_zeros)
         settled, belief = self._filtered(arms, start, self.settled) if self.settled else (nothing, start)
         return self.look_ahead(Points(position, labels, log_prior, settled, nothing, belief), arms)

@@ -457,6 +457,12 @@ class Session:
     def _move_to(self, step: int) -> None:
         live = self._live
         all_seen = 2 * len(live.news.seen) > len(self.arms) and step > live.time
+        if (
+            self._pacing.leap
+            and step > live.time > self._pacing.leap[1]
+            and (live.news.told or live.news.seen)
+        ):
+            self._pacing.leap = None
         live.move_to(step)
         if all_seen and not live.task.seen and live.task.rules.all_earn:
             # A pull is worth less as a look if the arm will be seen anyway.

@@ -1,7 +1,8 @@
 """Partial pooling beside Stan: effective draws a second of the population's parameters, on 1,000 arms of 30.
 
 Ours is the whole process of ``tseetc fit --partial-pool``, with an empty compilation cache. Stan's is its
-sampling alone: four chains of 300 + 700 iterations, centred and not. Each ESS is the smallest bulk or tail ESS.
+sampling alone: four chains of 200 + 500 iterations, centred and not. Each ESS is the smallest bulk or tail
+ESS.
 """
 
 import json
@@ -46,7 +47,7 @@ def rows(folder: Path):
     program = compile_stan(folder, "population.stan")[0]
     for centred in 0, 1:
         start, data = time.perf_counter(), {"N": ARMS, "T": STEPS, "paid": paid, "centred": centred}
-        settings = {"iter_warmup": 300, "iter_sampling": 700, "inits": 0.5, "show_progress": False, "seed": 0}
+        settings = {"iter_warmup": 200, "iter_sampling": 500, "inits": 0.5, "show_progress": False, "seed": 0}
         sampled = program.sample(data, 4, core_count(), **settings)
         seconds = time.perf_counter() - start
         values = np.hstack([sampled.stan_variable(name) for name in ("mu", "sigma")]).reshape(4, -1, 8)

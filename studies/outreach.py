@@ -28,7 +28,8 @@ if __name__ == "__main__":
 
     seeds = range(int(sys.argv[1]) if sys.argv[1:] else 20)
     print(
-        f"| Cohort | Well: random, oracle | {' | '.join(f'`{agent}`' for agent in AGENTS)} | Lowest seed | Unconverged |"
+        f"| Cohort | Well: random, oracle | {' | '.join(f'`{agent}`' for agent in AGENTS)} | Lowest seed | "
+        "Unconverged |"
     )
     print("|---" * (len(AGENTS) + 4) + "|")
     for seen in False, True:

@@ -1,5 +1,7 @@
 """Every example in the README and the docs, run in an empty folder."""
 
+import doctest
+import inspect
 import re
 import shlex
 from pathlib import Path
@@ -41,6 +43,22 @@ def test_examples_run(page, tmp_path, monkeypatch):
             for arguments in commands(text):
                 outcome = tseetc(*arguments)
                 assert outcome.status == 0, (arguments, outcome.err)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", package.__all__)
+def test_the_example_in_each_docstring_runs(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    runner = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS)
+    for test in doctest.DocTestFinder().find(getattr(package, name), name, globs={}):
+        runner.run(test)
+    assert runner.tries and not runner.failures
+
+
+def test_every_public_function_describes_its_arguments():
+    functions = filter(inspect.isfunction, (getattr(package, name) for name in package.__all__))
+    pairs = [(each, name) for each in functions for name in inspect.signature(each).parameters]
+    assert [f"{each.__name__}({name})" for each, name in pairs if f"{name}: " not in each.__doc__] == []
 
 
 @every_page

@@ -5,11 +5,25 @@ from numbers import Integral, Real
 
 
 class InputError(ValueError):
-    """A file, an option or an argument is wrong. The message names the place, the value and the way out."""
+    """A file, an option or an argument is wrong. The message names the place, the value and the way out.
+
+    Examples:
+        >>> import tseetc
+        >>> tseetc.Model(emission="gamma")
+        Traceback (most recent call last):
+        tseetc.errors.InputError: Unknown emission 'gamma'. Choose from ...
+    """
 
 
 class LimitError(InputError):
-    """The input is sound, but past a stated limit."""
+    """The input is sound, but past a stated limit.
+
+    Examples:
+        >>> import tseetc
+        >>> tseetc.Model(rewards=range(500))
+        Traceback (most recent call last):
+        tseetc.errors.LimitError: There are 500 reward values; the limit is 100. ...
+    """
 
 
 def require_count(name: str, value: object, least: int = 1, most: int | None = None) -> None:

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -12,6 +14,8 @@ import tseetc
 from tseetc import Arm, InputError, Model, Session, populations
 from tseetc.inference.diagnostics import standard_error
 from tseetc.inference.hierarchy import Hierarchy
+from tseetc.inference.joint_potential import JointPotential
+from tseetc.model.panel import panels
 
 LOG, FEATURES = cohort(30, 30)
 
@@ -164,3 +168,21 @@ def test_settings_that_do_not_go_together_are_named(settings, complaint):
 def test_a_program_that_ties_the_arms_together_is_refused():
     with pytest.raises(InputError, match="depend on the others"):
         tseetc.fit(LOG, Model.from_population(centred))
+
+
+def test_counting_the_moves_of_seen_states_changes_no_density():
+    model = Model(rewards=[5, 0, 2], emission="state", action_dependent=True)
+    rng = np.random.default_rng(0)
+    histories = [
+        tseetc.History.of(np.arange(9) * gap + 2, rng.integers(3, size=9), rng.random(9) < 0.5)
+        for gap in (1, 2, 1)
+    ]
+    for each in model, model.negated():
+        counting = JointPotential.of(Hierarchy.of(each, 3), histories, growing=False)
+        filtering = replace(counting, panels=panels(histories), counts=None)
+        position = rng.normal(size=counting.shared.dimension + 3 * counting.own.dimension) / 2
+        with jax.enable_x64(True):
+            first, second = (
+                float(jax.jit(JointPotential.__call__)(one, position)) for one in (counting, filtering)
+            )
+        assert np.asarray(counting.counts).sum() == 16 and first == pytest.approx(second, abs=1e-9)

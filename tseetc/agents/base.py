@@ -79,6 +79,19 @@ class Agent(ABC):
     ``act`` and ``observe`` run at every step, compiled, for one run. They are static, so that one compilation
     serves all settings, and must not sort or write to an array of indices. The other methods run on the host,
     in float64, and may do anything but change the shapes of the plan and the state.
+
+    Examples:
+        >>> import tseetc
+        >>> import numpy as np
+        >>> from tseetc.agents.base import Mind
+        >>> class First(tseetc.Agent):
+        ...     def init(self, task):
+        ...         return Mind(plan=-np.arange(task.arms))
+        ...     @staticmethod
+        ...     def act(plan, state, time, noise, bonus):
+        ...         return plan
+        >>> tseetc.Session(tseetc.Model(rewards=[0, 1]), ["a", "b"], agent=First()).ask()
+        'a'
     """
 
     needs_truth = False

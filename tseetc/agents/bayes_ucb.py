@@ -46,6 +46,13 @@ class BayesUCB(SamplingAgent):
         confidence: The weight of the bonus.
         growth: The share by which the data grows before the planner plans again.
         half_life: The steps after which an observation counts half. By default nothing is forgotten.
+
+    Examples:
+        >>> import tseetc
+        >>> results = tseetc.run("paper", [tseetc.BayesUCB(), "random"], horizon=2000, runs=2, workers=1)
+        >>> ours, chance = map(results.score, results.agents)
+        >>> ours.regret < chance.regret
+        True
     """
 
     particles: int = 128
@@ -231,7 +238,8 @@ class BayesUCB(SamplingAgent):
         arms = draws.map(lambda part: np.moveaxis(part, 1, -1))
         beliefs, log_likelihood = self._filtered(arms, histories, time)
         long_run = (beliefs * long_run_mean(moves, pays).mT).sum(1)
-        shows = draws.mean_rewards(task.model.rewards).mT if task.rules.all_earn else None
+        # An arm that will be seen anyway shows nothing more for being pulled.
+        shows = draws.mean_rewards(task.model.rewards).mT * (not task.seen) if task.rules.all_earn else None
         return Particles(arms, pays.mT, long_run, log_likelihood, shows), beliefs
 
     def _filtered(self, arms: Arm, histories: Sequence[History], time: int) -> tuple[NDArray, NDArray]:

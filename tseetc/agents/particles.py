@@ -29,7 +29,7 @@ class Particles(NamedTuple):
         pays: What a pull gains in each state.
         long_run: What a pull gains on average over the steps to come.
         drawn_at: The log likelihood of the data that they were drawn for.
-        shows: Where all arms earn, the mean reward of each state. Otherwise that is ``pays``, and this is None.
+        shows: Where all arms earn, what a pull shows of each state: its mean reward. Otherwise None.
     """
 
     arms: Arm

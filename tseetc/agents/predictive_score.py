@@ -1,4 +1,4 @@
-"""What ``bayes-ucb`` holds between renewals, and the compiled step that weighs its particles and scores arms."""
+"""What ``bayes-ucb`` holds between renewals, and how each step weighs its particles and scores the arms."""
 
 from typing import NamedTuple
 
@@ -46,7 +46,8 @@ class State(NamedTuple):
 
     Attributes:
         counts: Each arm's pulls, discounted like the observations.
-        clock: The next step, and a tally of the pulls and outcomes, so that ``recall`` can tell what was missed.
+        clock: The next step, and a tally of the pulls and outcomes, so that ``recall`` can tell what was
+            missed.
         log_likelihood: Each particle's, discounted. None if nothing fades.
     """
 
@@ -90,7 +91,7 @@ def weighed(plan: Plan, state: State, chances: Array, shown: Array, pulled: Arra
 
 
 def scores(plan: Plan, state: State, tie_break: Array) -> tuple[Array, Array, Array]:
-    """The policy's scores, with the posterior's expected reward and a bonus in place of the mean arms' reward.
+    """The policy's scores, with the expected reward and a bonus in place of the mean arms' reward.
 
     The expected reward and the bonus are returned too.
     """

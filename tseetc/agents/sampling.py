@@ -173,7 +173,7 @@ class SamplingAgent(Agent):
         return mind._replace(memory=tuple(posteriors), fits=mind.fits + len(groups), unconverged=unconverged)
 
     def sample(self, rngs: Generators, task: Task, mind: Mind, draws: int) -> Arm:
-        """Draws ``[rows, draws]``, with a row for each of these posteriors or, under partial pooling, each arm."""
+        """Draws ``[rows, draws]``, a row for each of these posteriors or, under partial pooling, each arm."""
         if self.pooling(task) == PARTIAL:
             return mind.memory[0].sample(rngs[0], draws)
         backend = self.backend_for(task)

@@ -43,6 +43,13 @@ class Thompson(SamplingAgent, BeliefAgent):
 
     Attributes:
         growth: The share by which the data grows in an episode.
+
+    Examples:
+        >>> import tseetc
+        >>> results = tseetc.run("paper", [tseetc.Thompson(), "random"], horizon=2000, runs=2, workers=1)
+        >>> ours, chance = map(results.score, results.agents)
+        >>> ours.regret < chance.regret
+        True
     """
 
     growth: float = 0.1

@@ -26,6 +26,13 @@ class TSEETC(SamplingAgent, BeliefAgent):
     Attributes:
         explore: The steps of exploration in each episode, tau1. By default 7 pulls an arm, capped at T1.
         first_episode: The length of the first episode, T1. By default ``ceil((sqrt(horizon) + 1) / 2)``.
+
+    Examples:
+        >>> import tseetc
+        >>> results = tseetc.run("paper", [tseetc.TSEETC(explore=10), "random"], horizon=2000, runs=2,
+        workers=1) >>> ours, chance = map(results.score, results.agents)
+        >>> ours.regret < chance.regret
+        True
     """
 
     explore: int | None = None

@@ -23,6 +23,7 @@ from tseetc.cli.options import (
 from tseetc.cli.output import console, messages, print_json, print_table, shortened
 from tseetc.io.kinds import CALL_LIST
 from tseetc.io.outputs import check_outputs
+from tseetc.progress import report_without_terminal
 
 if TYPE_CHECKING:
     from tseetc.online.recommend import Prospect, Recommendation
@@ -61,6 +62,7 @@ def next_arm(
 
     check_name(agent, AGENTS, "agent")
     check_name(backend, BACKENDS, "backend")
+    report_without_terminal()
     check_outputs((out, CALL_LIST), inputs=[path, features])
     log = reading.read(path)
     model = model_for(log, modelling.build())

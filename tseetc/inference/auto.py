@@ -26,7 +26,7 @@ _SMC_AS_FALLBACK_UP_TO_PULLS = 2000
 _LONG_FROM_PULLS = 50_000
 _RIDGES_FROM_PULLS = 1000
 _ALONG_A_RIDGE = "nuts:warmup=250,draws_per_chain=1250,retries=1"
-_FOR_POPULATIONS = "nuts:warmup=200,draws_per_chain=250,retries=4,target_accept=0.8"
+_FOR_POPULATIONS = "nuts:warmup=200,draws_per_chain=250,retries=7,target_accept=0.8"
 
 FEW_PARTICLES = 128
 """The first try where each particle costs much: on a long history, or on many arms."""
@@ -51,6 +51,11 @@ class Auto(Backend[Delegated]):
     Attributes:
         exact_seconds: Exact is chosen where it is estimated to take at most this long.
         particles: For each population of the first SMC run. A very long history starts with at most 128.
+
+    Examples:
+        >>> import tseetc
+        >>> tseetc.fit(tseetc.example_log(20), backend=tseetc.Auto()).converged
+        True
     """
 
     concurrent = True

@@ -54,6 +54,18 @@ class Backend(ABC, Generic[Posterior]):
 
     A backend holds only settings. Write ``init``, ``update`` and ``sample``; the rest is optional.
     A posterior is any value that is never changed in place.
+
+    Examples:
+        >>> import tseetc
+        >>> class Prior(tseetc.Backend):
+        ...     def init(self, model):
+        ...         return model
+        ...     def update(self, rng, posterior, history):
+        ...         return posterior  # It learns nothing.
+        ...     def sample(self, rng, posterior, draws):
+        ...         return posterior.prior.sample(rng, draws)
+        >>> tseetc.cross_check(tseetc.example_log(40), backends=["exact", Prior()]).passed
+        False
     """
 
     concurrent: ClassVar[bool] = False

@@ -57,7 +57,7 @@ class MarkovChainBackend(Backend[Chains]):
         require_count("chains", self.chains, most=1000)
         require_count("warmup", self.warmup, most=1_000_000)
         require_count("draws_per_chain", self.draws_per_chain, most=10_000_000 // self.chains)
-        require_count("retries", self.retries, least=0, most=5)
+        require_count("retries", self.retries, least=0, most=8)
         require_number("reuse", self.reuse, least=0.1, most=1)
 
     @abstractmethod

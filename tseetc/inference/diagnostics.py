@@ -58,9 +58,9 @@ def free_parameters(model: Model, arms: Arm) -> dict[str, NDArray[np.float64]]:
 def entries_of(sites: Mapping[str, NDArray]) -> dict[str, NDArray[np.float64]]:
     """The draws ``[group, draw]`` of each entry of each site, by a name such as ``rate[1]``."""
     return {
-        f"{name}{list(index) or ''}": np.moveaxis(values, (0, 1), (-2, -1))[index]
+        f"{name}{list(index) or ''}": values.reshape(*values.shape[:2], -1)[..., place]
         for name, values in sites.items()
-        for index in np.ndindex(values.shape[2:])
+        for place, index in enumerate(np.ndindex(values.shape[2:]))
     }
 
 

@@ -37,6 +37,14 @@ class Fit:
         arms: Each arm's ``ArmFit``, by name.
         pooled: Whether all arms have the same parameters.
         population: Under partial pooling, the population that the arms come from.
+
+    Examples:
+        >>> import tseetc
+        >>> fitted = tseetc.fit(tseetc.example_log(40))
+        >>> fitted.arms["example"].draws.transition.shape
+        (4, 1000, 2, 2)
+        >>> list(fitted.summary().columns[:4])
+        ['mean', 'sd', 'q5', 'q95']
     """
 
     model: Model
@@ -46,6 +54,7 @@ class Fit:
 
     @property
     def converged(self) -> bool:
+        """Whether every arm's draws passed the tests of convergence. If not, each arm's ``notes`` say why."""
         return all(arm.converged for arm in self.arms.values())
 
     @property
@@ -101,7 +110,8 @@ def fit(
     Args:
         log: The observations, from ``read_log`` or ``Log.from_arrays``.
         model: The hidden states and the prior. By default two states, and the reward values that the log has.
-        backend: ``auto``, ``exact``, ``smc``, ``importance``, ``nuts``, ``gibbs``, ``slides``, or a ``Backend``.
+        backend: ``auto``, ``exact``, ``smc``, ``importance``, ``nuts``, ``gibbs``, ``slides``, or a
+            ``Backend``.
         seed: The source of every random number.
         pool: False fits each arm on its own. True gives all arms the same parameters, though each keeps its
             own hidden state. ``"partial"`` draws each arm's parameters from a population that is learned too.
@@ -120,7 +130,7 @@ def fit(
         >>> log = tseetc.Log.from_arrays(times=[0, 1, 2, 5], rewards=[1, 1, 0, 1])
         >>> fitted = tseetc.fit(log)
         >>> fitted.converged, round(fitted.arms["arm"].expected_reward, 2)
-        (True, 0.62)
+        (True, 0.61)
     """
     if not isinstance(log, Log):
         raise InputError(f"fit takes a log, not a {type(log).__name__}. Read it with tseetc.read_log.")

@@ -85,11 +85,13 @@ class Fitting(Generic[Kept]):
             ]
         )
 
-    def population(self, features: Features | None) -> PopulationFit:
+    def population(self, features: Features | None, strict: bool = True) -> PopulationFit:
         """The population of the arms, which ``partly_pooled`` then takes."""
         engine, matrix = as_backend(self.backend), features and features.of(self.histories)
         prior = Hierarchy.of(self.model, len(self.histories), matrix)  # type: ignore[arg-type]
-        posterior = engine.share(np.random.default_rng(self.seed), prior, list(self.histories.values()))
+        posterior = engine.share(
+            np.random.default_rng(self.seed), prior, list(self.histories.values()), strict
+        )
         return PopulationFit(posterior, features.terms if features else (), self.seed)
 
     def partly_pooled(self, population: PopulationFit) -> dict[str, Kept]:

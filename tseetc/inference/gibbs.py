@@ -41,6 +41,11 @@ class Gibbs(MarkovChainBackend):
     A path full of unobserved steps pins the matrices down far more than the data does, which would make
     the chain crawl. So each sweep ends with a Metropolis step in which the path is summed out.
     A retry runs three times as long, and thins.
+
+    Examples:
+        >>> import tseetc
+        >>> tseetc.fit(tseetc.example_log(20), backend=tseetc.Gibbs()).converged
+        True
     """
 
     chains: int = 8

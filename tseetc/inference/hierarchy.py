@@ -23,7 +23,8 @@ class Hierarchy(NamedTuple):
         features: Of every arm, as the user gave them, ``[arms, columns]``. Arms that joined later come last.
         centre: What is taken from the features before the program gets them. It then gets them in ``unit``.
         shared: The population's coordinates, ``[chain, draw, dimension]``.
-        own: The arms' coordinates at every ``stride``-th draw, ``[chain, draw, dimension, arms]``.
+        own: The arms' coordinates at every ``stride``-th of the last draws, ``[chain, draw, dimension,
+            arms]``.
         statistics: The sampler's own figures, each ``[chain, draw]``.
         tuning: How the chains last moved, from which they can go on when more data comes.
     """
@@ -117,6 +118,11 @@ class Hierarchy(NamedTuple):
         flat = self.shared.reshape(self.shared.shape[0] * self.shared.shape[1], -1)
         return self.coordinates[0].unpack(flat[rng.choice(len(flat), draws, draws > len(flat))].T)[0]
 
+    def beside_own(self, values: NDArray) -> NDArray:
+        """Values ``[chain, draw, ...]`` at the draws that were kept for the arms."""
+        assert self.own is not None
+        return values[:, self.stride - 1 :: self.stride][:, -self.own.shape[1] :]
+
     def without(self, arm: int) -> "Hierarchy":
         """After an arm has left. The chains must then be tuned again."""
         own = self.own if self.own is None or arm >= self.own.shape[-1] else np.delete(self.own, arm, -1)
@@ -124,7 +130,7 @@ class Hierarchy(NamedTuple):
 
     def _shared_at(self, chosen: NDArray[np.intp]) -> Values:
         assert self.shared is not None
-        kept = self.shared[:, self.stride - 1 :: self.stride]
+        kept = self.beside_own(self.shared)
         return self.coordinates[0].unpack(kept[np.unravel_index(chosen, kept.shape[:2])].T)[0]
 
     def _arms(self, features: NDArray, shared: Values, draws: int, own: Values, keys: NDArray | None) -> Arm:

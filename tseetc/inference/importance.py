@@ -94,6 +94,11 @@ class Importance(Backend[Resampled]):
         effective: An arm has enough draws once no quantity can have a tail ESS below this.
         bank: The number of draws from the prior, which all arms share.
         rounds: The most rounds of adaptation. An arm that is still short of draws has not converged.
+
+    Examples:
+        >>> import tseetc
+        >>> tseetc.fit(tseetc.example_log(20), backend=tseetc.Importance()).converged
+        True
     """
 
     concurrent = True

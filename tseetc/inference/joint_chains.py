@@ -8,57 +8,33 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-import jax
 import numpy as np
-from jaxtyping import Array, Float
 from numpy.typing import NDArray
 
 from tseetc.inference import hamiltonian
 from tseetc.inference.base import RULED_OUT_DOUBT, Draws
-from tseetc.inference.coordinates import Coordinates
 from tseetc.inference.diagnostics import Diagnostics, judge
 from tseetc.inference.hamiltonian import Metric, Trace, Tuning
 from tseetc.inference.hierarchy import Hierarchy
-from tseetc.model.arm import AnyArray
+from tseetc.inference.joint_potential import JointPotential
 from tseetc.model.emission import RULED_OUT
 from tseetc.model.history import History
-from tseetc.model.panel import Panel, log_likelihood, panels
-from tseetc.model.population import run_each
-from tseetc.model.program import Program
 from tseetc.parallel import map_threads
 from tseetc.progress import progress
 
 AGENTS_R_HAT, AGENTS_DIVERGENCES = 1.3, 0.05
 
 _WINDOWS = 0.05, 0.05, 0.1, 0.2, 0.4, 0.2
-_KEPT_NUMBERS = 50_000_000
+_KEPT_NUMBERS, _FEWEST_KEPT = 40_000_000, 25
 _FEW_ARMS = 100
-
-
-@jax.tree_util.register_dataclass
-@dataclass(frozen=True, eq=False)
-class JointPotential:
-    """The negative log posterior. A position is the shared coordinates, and then each own one for all arms."""
-
-    program: Program
-    shared: Coordinates
-    own: Coordinates
-    features: AnyArray
-    panels: list[Panel]
-
-    def __call__(self, position: Float[Array, " dimension"]) -> Float[Array, ""]:
-        size, arms = self.shared.dimension, self.features.shape[1]
-        shared, shared_volume = self.shared.unpack(position[:size, None])
-        own, own_volume = self.own.unpack(position[size:].reshape(self.own.dimension, arms))
-        shared, first = ({name: values[..., 0] for name, values in each.items()} for each in (shared, own))
-        run = run_each(self.program, shared, own, self.features)
-        log_prior = self.program.run(None, shared | first, shared).log_density + shared_volume
-        log_prior += (run.log_density + own_volume).sum()
-        return -(log_prior + sum(log_likelihood(run.arm, panel) for panel in self.panels)).sum()
+_WORTH_PADDING = 1000
 
 
 class JointChains(NamedTuple):
-    """The settings of ``NUTS``. A retry tunes again and adds draws. After a divergence it drops the old ones."""
+    """The settings of ``NUTS``.
+
+    A retry tunes again and adds draws. After a divergence it drops the old ones.
+    """
 
     chains: int
     warmup: int
@@ -70,35 +46,43 @@ class JointChains(NamedTuple):
         self, rng: np.random.Generator, posterior: Hierarchy, histories: Sequence[History], strict: bool
     ) -> Hierarchy:
         (shared, own), arms = posterior.coordinates, len(histories)
-        data = posterior.scaled(posterior.features), panels(histories, growing=not strict)
-        with jax.enable_x64(True):
-            potential = jax.device_put(JointPotential(posterior.population.program, shared, own, *data))
+        potential = JointPotential.of(posterior, histories, growing=not strict and arms <= _WORTH_PADDING)
         positions, tuning = self._start(rng, posterior, shared.dimension, own.dimension, arms)
         chains = _Chains(rng.spawn(self.chains), potential, positions, [tuning] * self.chains)
         windows: Sequence[float] = _WINDOWS if posterior.tuning is None else _WINDOWS[-1:]
-        kept: list[list[Trace]] = []
+        # So that the arms' draws fit in memory, only the last are kept, and of very many arms only some.
+        room = max(_KEPT_NUMBERS // positions.size, _FEWEST_KEPT)
+        kept, stride = Trace(), max(self.draws // room, 1)
         for _ in range(self.retries + 1):
             steps = [max(round(share * self.warmup), 2) for share in windows]
-            more = max(self.draws, sum(len(each[0]["lp"]) for each in kept) // 2)
+            more = max(self.draws, kept["lp"].shape[1] // 2 if kept else 0)
             heading = "Sampling the population" + " further" * bool(kept)
             with progress(heading, self.chains * (sum(steps) + more)) as chains.report:
                 chains.warm_up(steps)
-                kept.append(
-                    chains.advance(more, _stride(self.chains * self.draws * positions.shape[1], self.draws))
-                )
-            posterior, windows = self._with_draws(posterior, kept, chains, strict), _WINDOWS[-1:]
-            if not posterior.diagnostics.problems or RULED_OUT_DOUBT in posterior.diagnostics.problems:
+                kept = _lengthened(kept, chains.advance(more, stride), room)
+            chains.retune(metric=Metric.of(*(np.vstack([*kept[name]]) for name in ("shared", "own"))))
+            posterior = posterior._replace(
+                shared=kept["shared"],
+                own=kept["own"].reshape(*kept["own"].shape[:2], own.dimension, arms),
+                stride=stride,
+                statistics={name: each for name, each in kept.items() if name not in ("shared", "own")},
+                tuning=chains.tunings[0],
+            )
+            posterior, windows = posterior._replace(diagnostics=_judged(posterior, strict)), _WINDOWS[-1:]
+            if not _may_improve(posterior.diagnostics, kept["lp"].shape[1]):
                 break
-            chains.retune(metric=posterior.tuning.metric)
-            if posterior.statistics["diverging"].mean() > (0 if strict else AGENTS_DIVERGENCES):
-                kept = []
-                chains.retune(accept=1 - (1 - chains.tunings[0].accept) / 4)
+            if kept["diverging"].mean() > (0 if strict else AGENTS_DIVERGENCES):
+                kept = {}
+                chains.retune(accept=1 - (1 - chains.tunings[0].accept) / 3)
         return posterior
 
     def _start(
         self, rng: np.random.Generator, posterior: Hierarchy, shared: int, own: int, arms: int
     ) -> tuple[NDArray[np.float64], Tuning]:
-        """Where the last chains ended, if they did. Otherwise scattered, with the metric that many arms give."""
+        """Where the last chains ended, if they did.
+
+        Otherwise scattered, with the metric that many arms give.
+        """
         if posterior.tuning is None:
             starts = np.hstack(
                 [rng.uniform(-0.7, 0.7, (self.chains, shared)), rng.normal(0, 0.5, (self.chains, own * arms))]
@@ -108,25 +92,11 @@ class JointChains(NamedTuple):
         assert posterior.shared is not None and posterior.own is not None
         joined = [(0, 0), (0, arms - posterior.own.shape[-1])]
         last = np.pad(posterior.own[:, -1], [(0, 0), *joined]).reshape(len(posterior.own), -1)
-        starts = np.hstack([posterior.shared[:, posterior.own.shape[1] * posterior.stride - 1], last])
+        starts = np.hstack([posterior.shared[:, -1], last])
         dense, diagonal = posterior.tuning.metric
         diagonal = np.pad(diagonal.reshape(own, posterior.own.shape[-1]), joined, constant_values=1).ravel()
         tuning = posterior.tuning._replace(metric=Metric(dense, diagonal), accept=self.accept)
         return starts[np.arange(self.chains) % len(starts)], tuning.restarted(tuning.step_size, leaning=1)
-
-    def _with_draws(
-        self, posterior: Hierarchy, kept: list[list[Trace]], chains: "_Chains", strict: bool
-    ) -> Hierarchy:
-        traces = [hamiltonian.joined(list(pieces)) for pieces in zip(*kept, strict=True)]
-        statistics = {name: np.stack([trace[name] for trace in traces]) for name in traces[0]}
-        shared, own = statistics.pop("shared"), statistics.pop("own")
-        stride = shared.shape[1] // own.shape[1]
-        tuning = chains.tunings[0]._replace(metric=Metric.of(np.vstack([*shared]), np.vstack([*own])))
-        own = own.reshape(*own.shape[:2], chains.potential.own.dimension, len(posterior.features))
-        posterior = posterior._replace(
-            shared=shared, own=own, stride=stride, statistics=statistics, tuning=tuning
-        )
-        return posterior._replace(diagnostics=_judged(posterior, strict))
 
 
 @dataclass
@@ -179,9 +149,17 @@ class _Chains:
         return list(map_threads(run, range(len(self.rngs))))
 
 
-def _stride(numbers: int, draws: int) -> int:
-    """So that the arms' draws fit in memory, though no fewer than 25 of each chain's are kept."""
-    return int(np.clip(4 * numbers // _KEPT_NUMBERS, 1, max(draws // 25, 1)))
+def _lengthened(kept: Trace, traces: list[Trace], room: int) -> Trace:
+    """Arrays ``[chain, draw, ...]`` with each chain's further draws. The arms' own have only so much room."""
+    longer = {name: np.stack([trace[name] for trace in traces]) for name in traces[0]}
+    longer |= {name: np.concatenate([before, longer[name]], 1) for name, before in kept.items()}
+    return longer | {"own": np.ascontiguousarray(longer["own"][:, -room:])}
+
+
+def _may_improve(diagnostics: Diagnostics, draws: int) -> bool:
+    """Chains that are still far apart after many draws are in different modes, and will stay there."""
+    are_stuck = draws >= 1000 and np.any(diagnostics.r_hat > AGENTS_R_HAT)
+    return bool(diagnostics.problems) and RULED_OUT_DOUBT not in diagnostics.problems and not are_stuck
 
 
 def _judged(posterior: Hierarchy, strict: bool) -> Diagnostics:

@@ -35,6 +35,11 @@ class NUTS(MarkovChainBackend):
 
     Attributes:
         target_accept: The acceptance rate that warm-up aims at. A retry aims higher and keeps more draws.
+
+    Examples:
+        >>> import tseetc
+        >>> tseetc.fit(tseetc.example_log(20), backend=tseetc.NUTS(chains=2)).converged
+        True
     """
 
     can_share = True
@@ -75,7 +80,10 @@ class NUTS(MarkovChainBackend):
         return JointChains(*settings).sample(rng, posterior, histories, strict)
 
     def _sample(self, chain: "_Chain", attempt: int) -> Trace:
-        """Warm up in Stan's windows, and then draw. All windows but the first and last estimate the metric."""
+        """Warm up in Stan's windows, and then draw.
+
+        All windows but the first and last estimate the metric.
+        """
         accept, size = 1 - (1 - self.target_accept) / 5**attempt, len(chain.position)
         tuning = Tuning(Metric(np.eye(size), np.ones(0)), None, accept).restarted(_FIRST_STEP_SIZE)
         windows = build_adaptation_schedule(self.warmup)

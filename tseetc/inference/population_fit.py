@@ -114,7 +114,7 @@ class PopulationFit:
 
     def beside_arms(self, values: NDArray) -> NDArray:
         """Values ``[chain, draw, ...]`` at the draws that the arms report."""
-        return values[:, (self.kept + 1) * self.posterior.stride - 1]
+        return self.posterior.beside_own(values)[:, self.kept]
 
     @cached_property
     def _features(self) -> NDArray[np.float64]:

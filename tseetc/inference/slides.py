@@ -31,7 +31,13 @@ class StoredBeliefs(NamedTuple):
 
 @dataclass(frozen=True)
 class Slides(Backend[StoredBeliefs]):
-    """The printed rule. New pulls are filtered in blocks, each under a draw from the posterior before it."""
+    """The printed rule. New pulls are filtered in blocks, each under a draw from the posterior before it.
+
+    Examples:
+        >>> import tseetc
+        >>> tseetc.fit(tseetc.example_log(20), backend=tseetc.Slides()).arms["example"].notes[-1]
+        'This is Algorithm 1 as the slides print it, which is not the Bayes posterior.'
+    """
 
     block: int = 20
 

@@ -55,6 +55,11 @@ class SMC(Backend[Particles]):
         particles: In each population.
         populations: Their spread is the Monte Carlo error, so a fit needs several; an agent needs one.
         max_rounds: The most rounds of moves after one resampling. They stop once the particles have mixed.
+
+    Examples:
+        >>> import tseetc
+        >>> tseetc.fit(tseetc.example_log(20), backend=tseetc.SMC(particles=256)).converged
+        True
     """
 
     concurrent = True

@@ -54,7 +54,7 @@ def pareto_k(weights: NDArray) -> NDArray[np.float64]:
 
 
 def least_tail_size(picks: NDArray[np.intp]) -> NDArray[np.float64]:
-    """A floor under the tail ESS of any quantity: that of the twentieth of the picks that is repeated most."""
+    """A floor under the tail ESS of any quantity: that of the 5% of the picks that are repeated most."""
     copies, tail = np.zeros(picks.shape), picks.shape[1] // 20 + 1
     for row, chosen in enumerate(picks):
         copies[row] = np.bincount(chosen)[chosen]

@@ -158,7 +158,8 @@ def _columns(table: Table, arm: str) -> list[Column]:
     """The arms' names and then the named columns, without empty rows and repeated headers."""
     if name_key(arm) not in map(name_key, table.names):
         raise InputError(
-            f"{table.origin.name} has no column {arm!r} of arm names. Its header: {listing(map(repr, table.names))}."
+            f"{table.origin.name} has no column {arm!r} of arm names. Its header: "
+            f"{listing(map(repr, table.names))}."
         )
     first = table.find(arm, "arm")
     named = [name for name in table.names if name and not name.startswith("Unnamed: ")]

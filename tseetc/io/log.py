@@ -50,6 +50,12 @@ class Log:
         pulled: Whether each observation was a pull, if the log says. The reward of a pull may then be NaN.
         is_open: Whether the arms have been seen at the last step, but its pulls are still to be chosen.
         start: ``log`` if every arm's initial distribution holds at step 0, and ``first`` if at its first row.
+
+    Examples:
+        >>> import tseetc
+        >>> log = tseetc.Log.from_arrays(times=[0, 0, 3], rewards=[1, 0, 0], arms=["a", "b", "a"])
+        >>> log.arms, log.observed("a")
+        (('a', 'b'), (array([0, 3]), array([1., 0.])))
     """
 
     arms: tuple[str, ...]
@@ -194,7 +200,10 @@ class Log:
         return self.times[part], self.rewards[part]
 
     def outcomes(self, arm: str | None, values: ArrayLike) -> NDArray:
-        """An arm's rewards, or with None everyone's, as indices into ``values``, which ascend. NaN stays NaN."""
+        """An arm's rewards, or with None everyone's, as indices into ``values``, which ascend.
+
+        NaN stays NaN.
+        """
         part, declared = slice(None) if arm is None else self._part(arm), np.asarray(values, float)
         is_blank = np.isnan(self.rewards[part])
         rewards = np.where(is_blank, declared[0], self.rewards[part])

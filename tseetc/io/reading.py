@@ -72,6 +72,19 @@ def read_log(
         time_format: How the dates are spelled, such as ``"%d/%m/%Y"``, where that is ambiguous or unusual.
         decimal: The decimal mark, ``"."`` or ``","``, where that is ambiguous.
         encoding: The file's encoding, if it is not Unicode.
+
+    Returns:
+        The log. Its ``step`` says how its times were counted.
+
+    Raises:
+        InputError: For anything that cannot be read, or that reads in two ways. The message names the cell.
+        LimitError: For more than 20,000,000 rows or 100,000 arms.
+
+    Examples:
+        >>> import tseetc
+        >>> table = {"time": ["2027-01-04", "2027-01-11"], "arm": ["a", "a"], "reward": [1, 0]}
+        >>> tseetc.read_log(table, step="1w")
+        <Log of 2 observations, arms a; a step is 1 week>
     """
     length = None if step is None else Step.parse(step)
     binning = Bins.checked(bins, values)

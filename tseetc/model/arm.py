@@ -22,6 +22,13 @@ class Arm(NamedTuple):
             one batch entry for each state, which the library holds as an ``Emission``.
         initial: The distribution of the state at time 0, ``[..., states]``. None is uniform.
         transition_when_pulled: The move after a pull, where it differs from the move after a rest.
+
+    Examples:
+        >>> import numpy as np
+        >>> import tseetc
+        >>> draws = tseetc.Model(rewards=[0, 1]).prior.sample(np.random.default_rng(0), 100)
+        >>> draws.transition.shape, draws.pick(0).emission.shape
+        ((100, 2, 2), (2, 2))
     """
 
     transition: AnyArray

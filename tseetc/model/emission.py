@@ -39,7 +39,7 @@ class Emission:
 
     @staticmethod
     def of(distribution: Any) -> "Emission":
-        """From a distribution whose batch shape is ``(states,)``, or ``(1, states)`` in a population of one."""
+        """From a distribution whose batch shape is ``(states,)``, or ``(1, states)`` in a population."""
         parameters, family = jax.tree.flatten(distribution)
         arrays = (part if hasattr(part, "shape") else np.asarray(part) for part in parameters)
         return Emission(tuple(arrays), np.arange(distribution.batch_shape[-1]), family)

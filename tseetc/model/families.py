@@ -2,6 +2,12 @@
 
 ``Model(emission=NAME, ...)`` calls the program of that name with its own settings. Sites in the plate
 ``states`` have an entry for each hidden state.
+
+Examples:
+    >>> import tseetc
+    >>> model = tseetc.Model.from_numpyro(lambda: tseetc.families.poisson(states=3, location=2.0))
+    >>> model.states
+    3
 """
 
 from typing import Any

@@ -29,12 +29,49 @@ _PREDICTED, _FILTERED, _SMOOTHED = range(3)
 
 
 def log_likelihood(arm: Arm, history: History) -> NDArray[np.float64]:
-    """The log probability of the outcomes, with the hidden states summed out. ``-inf`` if impossible."""
+    """The log probability of the outcomes, with the hidden states summed out. ``-inf`` if impossible.
+
+    Args:
+        arm: Its parameters. Leading axes, such as the draws of a posterior, are kept in the result.
+        history: What was seen of it.
+
+    Returns:
+        The natural logarithm, in the shape of the arm's leading axes.
+
+    Raises:
+        InputError: If a row of the arm is no distribution, or an outcome is not one of its columns.
+
+    Examples:
+        >>> import tseetc
+        >>> arm = tseetc.Arm(transition=[[0.9, 0.1], [0.1, 0.9]], emission=[[0.8, 0.2], [0.2, 0.8]])
+        >>> history = tseetc.History.of(times=[0, 1], outcomes=[1, 1])
+        >>> print(tseetc.log_likelihood(arm, history).round(3))
+        -1.133
+    """
     return filter_through(checked_arm(arm), history)[0]
 
 
 def forecast(arm: Arm, history: History, time: int) -> NDArray[np.float64]:
-    """The probability of each column of an emission matrix, were the arm next pulled at ``time``."""
+    """The probability of each column of an emission matrix, were the arm next pulled at ``time``.
+
+    Args:
+        arm: Its parameters. Leading axes, such as the draws of a posterior, are kept in the result.
+        history: What was seen of it.
+        time: A step after the last observation.
+
+    Returns:
+        Probabilities ``[..., rewards]``.
+
+    Raises:
+        InputError: If the emission is a distribution, or the time is past.
+
+    Examples:
+        >>> import tseetc
+        >>> arm = tseetc.Arm(transition=[[0.9, 0.1], [0.1, 0.9]], emission=[[0.8, 0.2], [0.2, 0.8]])
+        >>> history = tseetc.History.of(times=[0, 1], outcomes=[1, 1])
+        >>> tseetc.forecast(arm, history, time=2).round(2)
+        array([0.3, 0.7])
+    """
     arm = checked_arm(arm)
     if not arm.is_finite:
         raise InputError(
@@ -48,7 +85,24 @@ def expected_reward(
 ) -> NDArray[np.float64]:
     """The mean reward, were the arm next pulled at ``time``.
 
-    A matrix needs the ``rewards`` of its columns.
+    Args:
+        arm: Its parameters. Leading axes, such as the draws of a posterior, are kept in the result.
+        history: What was seen of it.
+        time: A step after the last observation.
+        rewards: The value of each column, where the emission is a matrix.
+
+    Returns:
+        The mean in the unit of the rewards, in the shape of the arm's leading axes.
+
+    Raises:
+        InputError: If a matrix comes without its rewards, or the time is past.
+
+    Examples:
+        >>> import tseetc
+        >>> arm = tseetc.Arm(transition=[[0.9, 0.1], [0.1, 0.9]], emission=[[0.8, 0.2], [0.2, 0.8]])
+        >>> history = tseetc.History.of(times=[0, 1], outcomes=[1, 1])
+        >>> print(tseetc.expected_reward(arm, history, time=2, rewards=[0, 10]).round(1))
+        7.0
     """
     arm = checked_arm(arm)
     if arm.is_finite and np.shape(rewards) != arm.emission.shape[-1:]:  # type: ignore[arg-type]
@@ -59,17 +113,71 @@ def expected_reward(
 
 
 def predict_states(arm: Arm, history: History) -> NDArray[np.float64]:
-    """The distribution of the state at each row given the steps before it: ``[..., rows, states]``."""
+    """The distribution of the state at each row given the steps before it: ``[..., rows, states]``.
+
+    Args:
+        arm: Its parameters. Leading axes, such as the draws of a posterior, are kept in the result.
+        history: What was seen of it.
+
+    Returns:
+        Probabilities ``[..., observations, states]``.
+
+    Raises:
+        InputError: If a row of the arm is no distribution, or the arm cannot have shown the history.
+
+    Examples:
+        >>> import tseetc
+        >>> arm = tseetc.Arm(transition=[[0.9, 0.1], [0.1, 0.9]], emission=[[0.8, 0.2], [0.2, 0.8]])
+        >>> history = tseetc.History.of(times=[0, 1], outcomes=[1, 1])
+        >>> tseetc.predict_states(arm, history)[:, 1].round(2)
+        array([0.5 , 0.74])
+    """
     return _states(checked_arm(arm), history, _PREDICTED)[0]
 
 
 def filter_states(arm: Arm, history: History) -> NDArray[np.float64]:
-    """The distribution of the state at each observation given the steps up to and including its own."""
+    """The distribution of the state at each observation given the steps up to and including its own.
+
+    Args:
+        arm: Its parameters. Leading axes, such as the draws of a posterior, are kept in the result.
+        history: What was seen of it.
+
+    Returns:
+        Probabilities ``[..., observations, states]``.
+
+    Raises:
+        InputError: If a row of the arm is no distribution, or the arm cannot have shown the history.
+
+    Examples:
+        >>> import tseetc
+        >>> arm = tseetc.Arm(transition=[[0.9, 0.1], [0.1, 0.9]], emission=[[0.8, 0.2], [0.2, 0.8]])
+        >>> history = tseetc.History.of(times=[0, 1], outcomes=[1, 1])
+        >>> tseetc.filter_states(arm, history)[:, 1].round(2)
+        array([0.8 , 0.92])
+    """
     return _states(checked_arm(arm), history, _FILTERED)[0]
 
 
 def smooth_states(arm: Arm, history: History) -> NDArray[np.float64]:
-    """The distribution of the state at each observation given the whole history."""
+    """The distribution of the state at each observation given the whole history.
+
+    Args:
+        arm: Its parameters. Leading axes, such as the draws of a posterior, are kept in the result.
+        history: What was seen of it.
+
+    Returns:
+        Probabilities ``[..., observations, states]``.
+
+    Raises:
+        InputError: If a row of the arm is no distribution, or the arm cannot have shown the history.
+
+    Examples:
+        >>> import tseetc
+        >>> arm = tseetc.Arm(transition=[[0.9, 0.1], [0.1, 0.9]], emission=[[0.8, 0.2], [0.2, 0.8]])
+        >>> history = tseetc.History.of(times=[0, 1], outcomes=[1, 1])
+        >>> tseetc.smooth_states(arm, history)[:, 1].round(2)
+        array([0.92, 0.92])
+    """
     return _states(checked_arm(arm), history, _SMOOTHED)[0]
 
 
@@ -79,7 +187,7 @@ def one_step_ahead(arm: Arm, history: History) -> tuple[NDArray[np.float64], NDA
 
 
 def belief_at(arm: Arm, history: History, time: int) -> NDArray[np.float64]:
-    """The distribution of the state at a time after the last observation, or at its time if that was no pull."""
+    """The distribution of the state after the last observation, or at it if that was no pull."""
     latest = history.split()[-1]
     rests = time - latest.end
     if rests < -(latest.size and not latest.was_pulled[-1]):

@@ -21,6 +21,12 @@ class History(NamedTuple):
         restarts: The positions at which another arm's observations begin. Empty unless arms are pooled.
         pulled: Whether the arm was pulled at each observation, or only seen at rest. None if it always was.
         starts: For each arm, the time at which its initial distribution holds. None if that is time 0.
+
+    Examples:
+        >>> import tseetc
+        >>> history = tseetc.History.of(times=[0, 1, 5], outcomes=[1, 0, 1])
+        >>> history.size, history.rests.tolist()
+        (3, [0, 0, 3])
     """
 
     times: NDArray[np.int64]
@@ -36,7 +42,18 @@ class History(NamedTuple):
         pulled: ArrayLike | None = None,
         repeats: bool = False,
     ) -> "History":
-        """The checked history of one arm. Masked entries are left out, and ``repeats`` lets times recur."""
+        """The checked history of one arm.
+
+        Args:
+            times: Ascending whole steps, counted from 0. Masked entries are left out.
+            outcomes: The index of each reward or, under a distribution, the reward. NaN is a pull that showed
+                nothing.
+            pulled: False where the arm was seen without a pull. By default every row is a pull.
+            repeats: Whether a time may recur, for several observations of one state.
+
+        Raises:
+            InputError: If the times do not ascend, or the lists differ in length.
+        """
         given = [np.ma.asarray(part) for part in (times, outcomes, *([] if pulled is None else [pulled]))]
         if given[0].ndim != 1 or any(part.shape != given[0].shape for part in given):
             raise InputError("A history needs one outcome for each time, both as flat lists.")

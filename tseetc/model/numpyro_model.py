@@ -21,12 +21,35 @@ def hidden_markov_arm(prior: Callable[[], Arm], pulls: History | Blocks, observe
         prior: ``Model(...).prior``, or any NumPyro function that returns an ``Arm``.
         pulls: When the arm was pulled, and what it showed.
         observed: False ignores what it showed and draws the site ``outcomes``, for ``Predictive``.
+
+    Examples:
+        >>> import tseetc
+        >>> from numpyro import handlers
+        >>> history = tseetc.History.of(times=[0, 1], outcomes=[1, 1])
+        >>> seeded = handlers.seed(tseetc.hidden_markov_arm, 0)
+        >>> "pulls" in handlers.trace(seeded).get_trace(tseetc.Model(rewards=[0, 1]).prior, history)
+        True
     """
     observe_pulls(prior(), pulls, observed)
 
 
 def observe_pulls(arm: Arm, pulls: History | Blocks, observed: bool = True) -> None:
-    """Inside a NumPyro model: add the pulls' likelihood or, if not ``observed``, draw their outcomes."""
+    """Inside a NumPyro model: add the pulls' likelihood or, if not ``observed``, draw their outcomes.
+
+    Args:
+        arm: One arm, whose parameters may be sample sites.
+        pulls: When it was pulled, and what it showed.
+        observed: True adds the factor ``pulls``. False adds the deterministic site ``outcomes``.
+
+    Examples:
+        >>> import tseetc
+        >>> from numpyro import handlers
+        >>> arm = tseetc.Arm(transition=[[0.9, 0.1], [0.1, 0.9]], emission=[[0.8, 0.2], [0.2, 0.8]])
+        >>> history = tseetc.History.of(times=[0, 1], outcomes=[1, 1])
+        >>> site = handlers.trace(tseetc.observe_pulls).get_trace(arm, history)["pulls"]
+        >>> round(float(site["fn"].log_factor), 3)
+        -1.133
+    """
     arm = traced_arm(arm)
     states = len(arm.initial)
     if observed:

@@ -77,6 +77,20 @@ def panels(histories: Sequence[History], growing: bool = False) -> list[Panel]:
     return found
 
 
+def counted_moves(histories: Sequence[History], states: int) -> tuple[NDArray[np.float64], list[History]]:
+    """For arms that show their state: count the moves of those seen at every step, and shorten them.
+
+    The counts are ``[rest or pull, state, next state, arms]``. They stand for all but a history's first row.
+    """
+    counts, left = np.zeros((2, states, states, len(histories))), list(histories)
+    for arm, history in enumerate(histories):
+        if history.size > 1 and history.outcomes.dtype.kind == "i" and not history.rests[1:].any():
+            moves = history.was_pulled[:-1] * 1, history.outcomes[:-1], history.outcomes[1:]
+            np.add.at(counts[..., arm], moves, 1)
+            left[arm] = history.head(1)
+    return counts, left
+
+
 def log_likelihood(arms: Arm, panel: Panel) -> Float[Array, ""]:
     """Of all the panel's histories. The arms lie along the last axis, and it is differentiable in them."""
     if panel.arms is not None:

@@ -127,8 +127,9 @@ class Population:
         for first, second in zip(jax.tree.leaves(one), jax.tree.leaves(two), strict=True):
             if not np.allclose(np.ravel(first), np.ravel(second)[: np.size(first)]):
                 raise InputError(
-                    f"In the model {program.name}, one arm's parameters depend on the others' draws or features. "
-                    "Let the arms share only the sites outside the plate, and scale the features beforehand."
+                    f"In the model {program.name}, one arm's parameters depend on the others' draws or "
+                    "features. Let the arms share only the sites outside the plate, and scale the features "
+                    "beforehand."
                 )
 
 
@@ -145,8 +146,8 @@ def population_of(model: Model, columns: int) -> Population:
         return Population(Program({}, function, (), model.columns, model.sign))
     if model.program is not None:
         raise InputError(
-            f"The model {model.name} describes one arm, and partial pooling needs a program for a population. "
-            "Copy one from tseetc.populations, and give it to Model.from_population or --model."
+            f"The model {model.name} describes one arm, and partial pooling needs a program for a "
+            "population. Copy one from tseetc.populations, and give it to Model.from_population or --model."
         )
     if not has_population(model):
         raise InputError("Partial pooling learns the prior, so it takes no concentration. Leave it out.")
@@ -179,6 +180,7 @@ def checked_pooling(pool: object, model: Model, has_features: bool = False) -> b
         return bool(pool)
     if pool and pool != PARTIAL:
         raise InputError(
-            "Full pooling makes all arms alike, so it takes no features and no population. Use --partial-pool."
+            "Full pooling makes all arms alike, so it takes no features and no population. Use "
+            "--partial-pool."
         )
     return PARTIAL

@@ -2,6 +2,13 @@
 
 Each takes the number of ``arms`` and their ``features``, shaped ``[arms, columns]``, and returns arms along a
 leading axis. Every arm's states ascend in mean reward by construction, so a state means the same in all.
+
+Examples:
+    >>> import tseetc
+    >>> from functools import partial
+    >>> program = partial(tseetc.populations.state, states=3, action_dependent=True)
+    >>> tseetc.Model.from_population(program, rewards=[0, 1, 2]).action_dependent
+    True
 """
 
 from typing import Any

@@ -55,6 +55,16 @@ class Model:
         program: A user's NumPyro function. ``from_numpyro`` sets this and what follows.
         columns: The program's column of the emission matrix for each reward.
         sign: -1 where the rewards are the negatives of what the program's distribution gives.
+
+    Raises:
+        InputError: For a setting that is out of range, or that the family does not use.
+
+    Examples:
+        >>> import tseetc
+        >>> tseetc.Model(states=3, emission="poisson").is_finite
+        False
+        >>> tseetc.Model(rewards=[5, 0]).rewards
+        (0.0, 5.0)
     """
 
     states: int = 2

@@ -173,7 +173,10 @@ class LiveAgent:
             self.behind = False
 
     def _replan(self) -> bool:
-        """Whether it has a new plan. If that takes too long, it acts on the old one until the new is ready."""
+        """Whether it has a new plan.
+
+        If that takes too long, it acts on the old one until the new is ready.
+        """
         if self.max_wait is None or not self._has_chosen or type(self.agent).recall is Agent.recall:
             self._adopt(self.agent.replan(self.task, self.mind, self._histories, self.time))
             return True

@@ -20,7 +20,8 @@ class Pacing:
     """A session's clock, and what it remembers of the last times given.
 
     Attributes:
-        side: Where the last time lay on the edge between two steps: 0 if it took the earlier, and 1 the later.
+        side: Where the last time lay on the edge between two steps: 0 if it took the earlier, and 1 the
+            later.
         leap: The steps from which and to which the session has just leapt, until a later step confirms that.
     """
 

@@ -18,6 +18,7 @@ from tseetc.inference.auto import Auto
 from tseetc.inference.base import Backend
 from tseetc.inference.fitting import MANY_ARMS, Fitting
 from tseetc.inference.hierarchy import Hierarchy
+from tseetc.inference.joint_chains import AGENTS_R_HAT
 from tseetc.inference.nuts import NUTS
 from tseetc.io.clock import Clock, Moment
 from tseetc.io.kinds import CALL_LIST
@@ -31,6 +32,14 @@ from tseetc.online.live import learning_agent
 from tseetc.online.session import Session
 
 _AFTER_AUTO = "nuts:warmup=1000,draws_per_chain=2000,target_accept=0.98,retries=1"
+
+# With so many arms, the doubt about their population is a small part of that about each.
+_LARGE_COHORT = 500
+_FOR_LARGE_COHORTS = "nuts:chains=2,warmup=100,draws_per_chain=200,retries=3,target_accept=0.8"
+_ROUGH = (
+    f"With over {_LARGE_COHORT} arms the population is sampled as an agent does it, to an R-hat of "
+    f"{AGENTS_R_HAT}. For the full test of convergence, use fit or the backend nuts."
+)
 
 
 @dataclass(frozen=True)
@@ -80,7 +89,10 @@ class Recommendation:
     pool: bool | str = False
 
     def to_csv(self, path: str | os.PathLike[str]) -> None:
-        """Write the arms to pull, each with its gain and the interval of that. It replaces only such a list."""
+        """Write the arms to pull, each with its gain and the interval of that.
+
+        It replaces only such a list.
+        """
         text = io.StringIO()
         writer = csv.writer(text)
         writer.writerow(
@@ -186,9 +198,11 @@ def recommend(
         live.agent.pooling(live.task) if isinstance(live.agent, SamplingAgent) and backend == "auto" else pool
     )
 
-    findings = None
+    findings, is_rough = None, False
     if pool == PARTIAL:
-        population = fitting.population(setup.features)
+        is_rough = backend == "auto" and len(log.arms) > _LARGE_COHORT
+        sampling = replace(fitting, backend=_FOR_LARGE_COHORTS) if is_rough else fitting
+        population = sampling.population(setup.features, strict=not is_rough)
         findings = fitting.partly_pooled(population)
         if isinstance(live.agent, SamplingAgent) and live.agent.backend is None:
             live.agent = session._agent = replace(
@@ -207,12 +221,14 @@ def recommend(
     doubts = []
     if doubtful := [name for name, arm in prospects.items() if not arm.converged]:
         doubts.append(
-            f"Do not trust the figures for {listing(doubtful)}: the fit did not converge, even at a second try."
+            f"Do not trust the figures for {listing(doubtful)}: the fit did not converge, even at a second "
+            "try."
         )
     doubts += ["A fit of the agent's own did not converge, so its choice may be a poor one."] * agent_doubts
     notes = (
         _notes(pull, findings, minimize) if log.size else ["With no rewards, this rests on the prior alone."]
     )
+    notes += [_ROUGH] * is_rough
     return Recommendation(pull, time, prospects, not log.size, doubts + notes, doubts, setup.objective, pool)
 
 

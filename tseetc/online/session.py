@@ -219,7 +219,10 @@ class Session:
 
     @_locked
     def explain(self) -> dict[str, Score] | None:
-        """The parts of each arm's score now, in your own unit and sign. None unless the agent is bayes-ucb."""
+        """The parts of each arm's score now, in your own unit and sign.
+
+        None unless the agent is bayes-ucb.
+        """
         live, sign = self._live, -1 if self._setup.rewards.minimize else 1
         if not isinstance(live.agent, BayesUCB):
             return None
@@ -277,7 +280,9 @@ class Session:
 
     @_locked
     def add_arm(self, name: object, features: Mapping[str, Any] | None = None) -> None:
-        """Add an available arm, of which nothing has been seen. Under partial pooling it starts from the population.
+        """Add an available arm, of which nothing has been seen.
+
+        Under partial pooling it starts from the population.
 
         Args:
             name: Its name.

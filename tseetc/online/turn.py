@@ -62,7 +62,10 @@ class Packing(NamedTuple):
 
 
 def no_news(key: np.uint64, available: NDArray[np.bool_], outcome_type: type) -> NDArray[np.int64]:
-    """The news of a step at which nothing was pulled, to be copied and filled in. Rewards go as their bits."""
+    """The news of a step at which nothing was pulled, to be copied and filled in.
+
+    Rewards go as their bits.
+    """
     rests = np.full(2 * len(available), rested(np.zeros(0, outcome_type))).view(np.int64)
     return np.concatenate(
         [np.array([NOTHING, NOTHING, key.view(np.int64)]), rests, available.astype(np.int64)]

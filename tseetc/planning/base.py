@@ -47,7 +47,16 @@ class Solution(NamedTuple):
 
 
 class Planner(ABC):
-    """The oracle of Algorithm 2: a policy for known parameters. Write ``plan``; the rest is optional."""
+    """The oracle of Algorithm 2: a policy for known parameters. Write ``plan``; the rest is optional.
+
+    Examples:
+        >>> import tseetc
+        >>> class Greedy(tseetc.Planner):
+        ...     def plan(self, arms, rewards, pulls=1):
+        ...         return tseetc.Myopic().plan(arms, rewards, pulls)
+        >>> tseetc.solve("paper", Greedy(), steps=1000).planner
+        'greedy'
+    """
 
     @property
     def name(self) -> str:

@@ -55,6 +55,11 @@ class Joint(Planner):
             ``solve`` refines until its bounds meet.
         effort: The billions of operations after which ``solve`` stops refining: about one a second. It counts
             operations rather than time so that results repeat.
+
+    Examples:
+        >>> import tseetc
+        >>> tseetc.solve("fatigue", tseetc.Joint()).converged
+        True
     """
 
     resolution: int | None = None

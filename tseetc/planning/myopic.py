@@ -24,7 +24,13 @@ class MyopicPolicy(NamedTuple):
 
 @dataclass(frozen=True)
 class Myopic(Planner):
-    """Pull the arms with the highest expected reward or, if all arms earn, the most to gain from one pull."""
+    """Pull the arms with the highest expected reward or, if all arms earn, the most to gain from one pull.
+
+    Examples:
+        >>> import tseetc
+        >>> tseetc.solve("paper", tseetc.Myopic()).choose([[0.5, 0.5], [0.4, 0.6]])
+        [1]
+    """
 
     def plan(self, arms: Arm, rewards: ArrayLike, pulls: int = 1, rules: Rules = USUAL) -> MyopicPolicy:
         return MyopicPolicy(pull_gains(arms, RewardScale.of(rewards).unit_rewards, rules.objective))

@@ -69,6 +69,12 @@ class Whittle(Planner):
     Attributes:
         resolution: The cells along each edge of an arm's grid. With two states, ``plan`` takes 16 by default,
             and ``solve`` from 512 for a few arms down to 64 for thousands.
+
+    Examples:
+        >>> import tseetc
+        >>> solved = tseetc.solve("channels:arms=20", tseetc.Whittle())
+        >>> solved.index(0, [0.2, 0.8]) > solved.index(0, [0.5, 0.5])
+        True
     """
 
     resolution: int | None = None

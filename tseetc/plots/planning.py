@@ -30,6 +30,18 @@ def plot_policy(solved: SolvedProblem, ax: Axes | None = None) -> Axes:
     """Draw the regions in which each of the first two arms is pulled or, for an index policy, its curves.
 
     An arm's axis runs through the beliefs that it can reach, from its worst-paying state towards its best.
+
+    Args:
+        solved: From ``solve``.
+        ax: The Matplotlib axes to draw on. By default, those of a new figure.
+
+    Returns:
+        The axes.
+
+    Examples:
+        >>> import tseetc
+        >>> tseetc.plot_policy(tseetc.solve("paper")).get_title()
+        'paper: the joint policy'
     """
     ax = ax or new_figure(6.2, 4.6).add_subplot()
     if isinstance(solved.policy, IndexPolicy) or not 2 <= solved.problem.arm_count <= _MOST_ARMS_IN_REGIONS:

@@ -22,7 +22,20 @@ _DENSITY_ALONE = dict.fromkeys(("credible_interval", "point_estimate", "point_es
 
 
 def plot_posteriors(check: CrossCheck, arm: str | None = None) -> Figure:
-    """Every backend's posterior of one arm, overlaid. By default, the arm on which they agree least."""
+    """Every backend's posterior of one arm, overlaid. By default, the arm on which they agree least.
+
+    Args:
+        check: From ``cross_check``.
+        arm: The name of the arm to draw.
+
+    Returns:
+        A Matplotlib figure, for ``save_figure``.
+
+    Examples:
+        >>> import tseetc
+        >>> check = tseetc.cross_check(tseetc.example_log(20), backends=["exact", "smc"])
+        >>> tseetc.save_figure(tseetc.plot_posteriors(check), "posteriors.png")
+    """
     arms = check.fits[check.reference].distinct
     arm = check.arms_worst_first[0] if arm is None else arm
     if arm not in arms:
@@ -91,7 +104,19 @@ def plot_energy(fit: ArmFit) -> Figure:
 
 
 def plot_calibration(calibration: Calibration) -> Figure:
-    """For each quantity, the ECDF of the truth's ranks less the uniform one. A right backend stays near 0."""
+    """For each quantity, the ECDF of the truth's ranks less the uniform one. A right backend stays near 0.
+
+    Args:
+        calibration: From ``calibrate``.
+
+    Returns:
+        A Matplotlib figure, for ``save_figure``.
+
+    Examples:
+        >>> import tseetc
+        >>> calibration = tseetc.calibrate("exact", datasets=50, steps=9)
+        >>> tseetc.save_figure(tseetc.plot_calibration(calibration), "ranks.png")
+    """
     p_values = calibration.tests.p_value.groupby("quantity").min()
     names = [name for name in calibration.ranks if name in p_values.nsmallest(_MOST_PANELS)]
     figure = panel_figure(names)

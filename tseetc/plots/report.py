@@ -46,8 +46,17 @@ def write_report(
     """Write a page that needs no other file and no network. It replaces only another report.
 
     Args:
+        result: From ``fit`` or ``cross_check``.
+        path: The HTML file to write.
         log: The log that was fitted, for its name and its own times.
         checks: Outcomes of ``check_memory`` or ``compare_states``, by the heading to give them.
+
+    Raises:
+        InputError: If a file of another kind is at that path.
+
+    Examples:
+        >>> import tseetc
+        >>> tseetc.write_report(tseetc.fit(tseetc.example_log(20)), "report.html")
     """
     check_outputs((path, REPORT))
     checks = checks or {}

@@ -53,5 +53,18 @@ def render_figure(figure: Figure, file_format: str = "png", dpi: float = 130) ->
 
 
 def save_figure(figure: Figure, path: str | Path, dpi: float = 130) -> None:
-    """Write a figure in the format that the file's suffix names. It replaces only another figure."""
+    """Write a figure in the format that the file's suffix names. It replaces only another figure.
+
+    Args:
+        figure: Any Matplotlib figure.
+        path: Its name, which ends in a format such as ``.png``, ``.pdf`` or ``.svg``.
+        dpi: Dots to the inch.
+
+    Raises:
+        InputError: For an unknown format, or a file of another kind at that path.
+
+    Examples:
+        >>> import tseetc
+        >>> tseetc.save_figure(tseetc.plot_policy(tseetc.solve("paper")).figure, "policy.pdf")
+    """
     write_output(path, FIGURE, render_figure(figure, figure_format(path), dpi))

@@ -135,8 +135,8 @@ def outreach(
 ) -> Problem:
     """People who are unwell or well, and pay 1 for each step that they are well. A call helps some far more.
 
-    Cohort a has the ranges of the simulation in Mate et al., "Collapsing Bandits" (NeurIPS 2020). In cohort b,
-    few people get well without a call.
+    Cohort a has the ranges of the simulation in Mate et al., "Collapsing Bandits" (NeurIPS 2020). In cohort
+    b, few people get well without a call.
 
     Args:
         cohort: ``a`` or ``b``.

@@ -26,13 +26,15 @@ class Problem:
 
     Attributes:
         rewards: The value of each column of the emission matrices. They are kept in ascending order, with the
-            columns moved to match. None where the emissions are NumPyro distributions, of one family and size.
+            columns moved to match. None where the emissions are NumPyro distributions, of one family and
+            size.
         arms: They may differ in their number of states. ``initial`` may be None, for a uniform start.
         pulls: How many are pulled at each step.
         name: For tables and figures.
         epsilon: The floor in the prior of the agents that learn the problem.
         objective: ``pulled`` if only the pulled arms earn, and ``all`` if every arm does, as in outreach.
-        seen: Whether every arm shows its reward at each step, before the choice. It needs the objective ``all``.
+        seen: Whether every arm shows its reward at each step, before the choice. It needs the objective
+            ``all``.
         horizon: The steps in a run of ``run``, unless that is given another.
 
     Raises:
@@ -125,7 +127,18 @@ class Problem:
 
 @dataclass(frozen=True)
 class RandomProblem:
-    """Arms drawn anew for each run from a model's prior, as in the Bayesian regret of equation (1)."""
+    """Arms drawn anew for each run from a model's prior, as in the Bayesian regret of equation (1).
+
+    Attributes:
+        model: Whose prior the arms come from. The agents assume it too, unless they are given another.
+        arm_count: The number of arms.
+        pulls: How many are pulled at each step. This and the other settings are as in ``Problem``.
+
+    Examples:
+        >>> import tseetc
+        >>> tseetc.RandomProblem(tseetc.Model(states=3, rewards=[0, 1]), arm_count=4).rewards
+        (0.0, 1.0)
+    """
 
     model: Model
     arm_count: int = 2

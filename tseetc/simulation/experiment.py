@@ -68,6 +68,19 @@ def run(
         overwrite: Whether ``output`` may replace results that are already there. No other file is replaced.
         resume: Whether to reuse saved runs that involve your own agent, backend, planner or model. It is your
             word that the code has not changed. Other runs are reused without it.
+
+    Returns:
+        Every run's cumulative regret and reward.
+
+    Raises:
+        InputError: If a named agent cannot play the problem. That is found before the first run.
+        LimitError: For more than 200,000 runs, or 100,000,000 pulls in one.
+
+    Examples:
+        >>> import tseetc
+        >>> results = tseetc.run("paper", ["stay", "random"], horizon=1000, runs=5, workers=1)
+        >>> results.score("stay").regret < results.score("random").regret
+        True
     """
     loaded = load_problem(problem, pulls, objective)
     horizon = loaded.horizon if horizon is None else horizon
@@ -124,7 +137,25 @@ def sweep(
     seed: int = 0,
     **options: Any,
 ) -> Results:
-    """Do as ``run``, with its options, at several horizons, for ``Results.exponent`` to fit."""
+    """Do as ``run``, with its options, at several horizons, for ``Results.exponent`` to fit.
+
+    Args:
+        problem: As in ``run``.
+        agents: As in ``run``.
+        horizons: Two or more lengths of a run, in steps. Each has its own runs.
+        runs: Of each agent at each horizon.
+        seed: The source of all random numbers.
+        **options: Those of ``run``.
+
+    Returns:
+        Results whose ``time`` lists the horizons.
+
+    Examples:
+        >>> import tseetc
+        >>> results = tseetc.sweep("paper", "random", horizons=[500, 5000], runs=5, workers=1)
+        >>> round(float(results.exponent("random").value), 1)
+        1.0
+    """
     listed = list(horizons) if isinstance(horizons, Iterable) else [horizons]
     if len(listed) < 2:
         raise InputError(f"A sweep needs at least two horizons, such as 2000 and 20000, not {listed}.")

@@ -57,6 +57,12 @@ class Results:
         fits: The number of posterior fits, ``[agent, run]``; ``unconverged`` counts the failed ones.
         settings: The problem, model, agents, seed and versions, as plain values.
         path: The file that these results were read from, or that the experiment saved.
+
+    Examples:
+        >>> import tseetc
+        >>> tseetc.run("paper", "random", horizon=100, runs=3, workers=1).save("small.nc")
+        >>> tseetc.Results.load("small.nc").regret.shape[:2]
+        (1, 3)
     """
 
     agents: tuple[str, ...]

@@ -183,9 +183,22 @@ def cross_check(
 
     Args:
         log: A log, or one arm's history of outcomes.
+        model: The hidden states and the prior, as in ``fit``.
         backends: By default ``exact`` and ``nuts``, with ``smc`` in place of ``exact`` where that is slow, or
             does not know the model.
+        seed: The source of every backend's random numbers.
         pool: Whether the arms share one transition and emission.
+
+    Returns:
+        The comparison, with ``passed``, ``table()`` and a ``verdict``.
+
+    Raises:
+        InputError: If a backend cannot take the model or the history.
+
+    Examples:
+        >>> import tseetc
+        >>> tseetc.cross_check(tseetc.example_log(40), backends=["exact", "smc"]).passed
+        True
     """
     require_count("seed", seed, least=0)
     end: int | None = None

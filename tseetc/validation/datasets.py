@@ -24,7 +24,20 @@ STICKY_ARM = Arm(
 
 
 def example_log(observations: int = 100, seed: int = 0) -> Log:
-    """Consecutive pulls of an arm that stays with chance 0.9, and pays its state with chance 0.8."""
+    """Consecutive pulls of an arm that stays with chance 0.9, and pays its state with chance 0.8.
+
+    Args:
+        observations: The number of pulls.
+        seed: The source of the simulation.
+
+    Returns:
+        A log of one arm, named ``example``.
+
+    Examples:
+        >>> import tseetc
+        >>> tseetc.example_log(40).size
+        40
+    """
     history = observe(np.random.default_rng(seed), STICKY_ARM, [np.arange(observations)])
     return Log.from_arrays(history.times, history.outcomes, arms="example")
 

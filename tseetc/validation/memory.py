@@ -92,7 +92,22 @@ class MemoryCheck:
 
 
 def check_memory(fit: Fit, replicates: int = 500, seed: int = 0) -> MemoryCheck:
-    """Replay each arm's times under posterior draws, and hold the replays' memory against the data's."""
+    """Replay each arm's times under posterior draws, and hold the replays' memory against the data's.
+
+    Args:
+        fit: A fit that converged.
+        replicates: How many logs to simulate, from 200 to 10,000.
+        seed: The source of those.
+
+    Returns:
+        Each arm's autocorrelations and run lengths beside those of the replays, with a ``verdict``.
+
+    Examples:
+        >>> import tseetc
+        >>> check = tseetc.check_memory(tseetc.fit(tseetc.example_log(40)))
+        >>> "mean run length" in set(check.statistics.statistic)
+        True
+    """
     require_count("replicates", replicates, least=200, most=10_000)
     require_count("seed", seed, least=0)
     failed = [name for name, arm in fit.distinct.items() if not arm.converged]

@@ -98,8 +98,25 @@ def compare_states(
     """Fit the model with each number of states, to all of a log and to all but its last part.
 
     Args:
+        log: The observations, from ``read_log``.
         model: Its prior serves every number of states, so it cannot be given row by row.
+        states: Two or more numbers of states.
+        backend: As in ``fit``. The evidence needs one that gives it.
+        seed: The source of every random number.
+        pool: As in ``fit``.
         held_out: The share of the pulls, the latest in the log, that the second fit does not see.
+
+    Returns:
+        The ``scores`` of each number of states, the best ``by_evidence`` and ``by_forecast``, and a
+        ``verdict``.
+
+    Raises:
+        InputError: For a model that fixes its number of states, or a log too short to hold any out.
+
+    Examples:
+        >>> import tseetc
+        >>> tseetc.compare_states(tseetc.example_log(40), states=[1, 2]).scores.states.tolist()
+        [1, 2]
     """
     model, counts = model_for(log, model), sorted(set(states))
     if len(counts) < 2:

@@ -28,6 +28,11 @@ class Exact(Backend[Mixture]):
     Attributes:
         memory_gb: Refuse a history whose tables could take more memory than this.
         max_seconds: Refuse a history that would take longer than this on an ordinary core.
+
+    Examples:
+        >>> import tseetc
+        >>> tseetc.fit(tseetc.example_log(20), backend=tseetc.Exact()).converged
+        True
     """
 
     memory_gb: float = 3.0

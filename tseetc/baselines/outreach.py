@@ -1,14 +1,19 @@
 """The baselines of outreach: no calls, round robin, and the Whittle index of one posterior draw."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tseetc.agents.base import Agent, Mind, Task
-from tseetc.agents.thompson import Thompson
+from tseetc.agents.sampling import Generators
+from tseetc.agents.thompson import Episode, Thompson
 from tseetc.baselines.random import Random
 from tseetc.errors import InputError
 from tseetc.model.arm import AnyArray
+from tseetc.model.history import History
 from tseetc.planning.base import Planner
 
 
@@ -46,7 +51,7 @@ class RoundRobin(Agent):
 
 @dataclass(frozen=True)
 class WhittleDraw(Thompson):
-    """Draw each arm from its own posterior, with no pooling, and follow the Whittle index of the draws."""
+    """At every step, draw each arm from its own posterior, and follow the Whittle index of the draws."""
 
     planner: str | Planner = "whittle"
     pool: bool | str | None = False
@@ -54,3 +59,17 @@ class WhittleDraw(Thompson):
     @property
     def name(self) -> str:
         return "whittle-draw"
+
+    def learn(self, rngs: Generators, task: Task, mind: Mind, histories: Sequence[History]) -> Mind:
+        """Few arms have news in one step, and only theirs are refitted."""
+        if mind.replan_at and mind.plan and not self.pooling(task):
+            start = int(mind.plan.schedule.start)
+            has_news = (
+                each.end > start or each.size >= most
+                for each, most in zip(histories, mind.plan.schedule.allowed, strict=True)
+            )
+            rngs = dict(compress(rngs.items(), has_news))
+        return super().learn(rngs, task, mind, histories)
+
+    def _episode(self, task: Task, pulled: NDArray[np.int64], time: int) -> Episode:
+        return Episode(np.array(time), np.array(time + 1), pulled + 1)

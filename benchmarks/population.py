@@ -1,14 +1,15 @@
 """Partial pooling beside Stan: effective draws a second of the population's parameters, on 1,000 arms of 30.
 
 Ours is the whole process of ``tseetc fit --partial-pool``, with an empty compilation cache. Stan's is its
-sampling alone: four chains of 200 + 500 iterations, centred and not. Each ESS is the smallest bulk or tail
-ESS.
+sampling alone: a chain on each core, of 200 + 500 iterations, centred and not. Each ESS is the smallest bulk
+or tail ESS.
 """
 
 import json
 import tempfile
 import time
 from importlib.util import find_spec
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -38,19 +39,23 @@ def row(name: str, seconds: float, ess: float, converged: bool) -> list[str]:
     return [name, f"{seconds:.0f}", f"{ess:.0f}" + " (unconverged)" * (not converged), f"{ess / seconds:.3g}"]
 
 
-def rows(folder: Path):
-    paid = cohort()
+def ours(folder: Path, paid: np.ndarray):
     log = write_log(folder / "log.csv", [History(np.arange(STEPS), each) for each in paid])
     done = run_command("fit", log, "--partial-pool", "--json", cache=folder / "cache")
     population = json.loads(done.output)["population"]
     yield row("tseetc", done.seconds, population["min_ess"], population["converged"])
+
+
+def stans(folder: Path, paid: np.ndarray):
     program = compile_stan(folder, "population.stan")[0]
     for centred in 0, 1:
         start, data = time.perf_counter(), {"N": ARMS, "T": STEPS, "paid": paid, "centred": centred}
         settings = {"iter_warmup": 200, "iter_sampling": 500, "inits": 0.5, "show_progress": False, "seed": 0}
-        sampled = program.sample(data, 4, core_count(), **settings)
+        sampled = program.sample(data, chains=core_count(), parallel_chains=core_count(), **settings)
         seconds = time.perf_counter() - start
-        values = np.hstack([sampled.stan_variable(name) for name in ("mu", "sigma")]).reshape(4, -1, 8)
+        values = np.hstack([sampled.stan_variable(name) for name in ("mu", "sigma")]).reshape(
+            core_count(), -1, 8
+        )
         judged = judge(values, Draws(None, "chains"))
         yield row(f"Stan, {'' if centred else 'non-'}centred", seconds, judged.min_ess, not judged.problems)
 
@@ -59,4 +64,7 @@ if __name__ == "__main__":
     if not find_spec("cmdstanpy"):
         raise SystemExit(print("Skipped: cmdstanpy is not installed."))
     with tempfile.TemporaryDirectory() as scratch:
-        print_table(["Sampler", "Seconds", "ESS", "ESS a second"], rows(Path(scratch)))
+        print_table(
+            ["Sampler", "Seconds", "ESS", "ESS a second"],
+            chain(ours(Path(scratch), cohort()), stans(Path(scratch), cohort())),
+        )

@@ -4,11 +4,11 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 QUIET_SECONDS = 30.0
-_INNER_SECONDS = 3.0
+_SLOW_SECONDS = 3.0
 
 _one_bar = threading.Lock()
 _bars: list[Any] = []
@@ -22,24 +22,40 @@ def report_without_terminal() -> None:
 
 @contextmanager
 def progress(description: str, total: float | None = None) -> Iterator[Callable[[float], None]]:
-    """Yield a function that advances the work. Work inside other work shows only once it is slow."""
+    """Yield a function that advances the work. On a terminal, work inside other work gets a further row."""
     if not (sys.stderr and sys.stderr.isatty()):
         yield _lines(description, total) if total and _writes_lines.is_set() else lambda amount: None
         return
     from rich.markup import escape
 
-    with _bar() as (bar, is_outermost):
-        task, start = bar.add_task(escape(description), total=total, visible=is_outermost), time.monotonic()
+    with _bar() as bar:
+        task = bar.add_task(escape(description), total=total)
         try:
-            yield lambda amount: bar.update(
-                task, advance=amount, visible=is_outermost or time.monotonic() - start > _INNER_SECONDS
-            )
+            yield lambda amount: bar.advance(task, amount)
         finally:
             bar.remove_task(task)
 
 
 @contextmanager
-def _bar() -> Iterator[tuple[Any, bool]]:
+def progress_if_slow(description: str, total: float) -> Iterator[Callable[[float], None]]:
+    """The same for work that is mostly over at once. After a few seconds it shows what is left of it."""
+    start, lock, shown = time.monotonic(), threading.Lock(), list[Callable[[float], None]]()
+
+    def advance(amount: float) -> None:
+        nonlocal total
+        with lock:
+            total -= amount
+            if shown:
+                shown[0](amount)
+            elif time.monotonic() - start > _SLOW_SECONDS and total > 0:
+                shown.append(stack.enter_context(progress(description, total)))
+
+    with ExitStack() as stack:
+        yield advance
+
+
+@contextmanager
+def _bar() -> Iterator[Any]:
     from rich.console import Console
     from rich.progress import Progress
 
@@ -53,11 +69,11 @@ def _bar() -> Iterator[tuple[Any, bool]]:
             _bars.append(Progress(console=Console(stderr=True), **settings))
         bar = _bars[0]
     if not is_outermost:
-        yield bar, False
+        yield bar
         return
     try:
         with bar:
-            yield bar, True
+            yield bar
     finally:
         _bars.clear()
 

@@ -186,3 +186,17 @@ def test_counting_the_moves_of_seen_states_changes_no_density():
                 float(jax.jit(JointPotential.__call__)(one, position)) for one in (counting, filtering)
             )
         assert np.asarray(counting.counts).sum() == 16 and first == pytest.approx(second, abs=1e-9)
+
+
+def test_arms_that_enter_late_or_never_are_forecast_from_the_population():
+    rows = {
+        "time": LOG.times + 3 * np.arange(30).repeat(30),
+        "arm": np.repeat(LOG.arms, 30),
+        "reward": LOG.rewards,
+    }
+    log = tseetc.read_log(rows, arms=[*LOG.arms, "new"], start="first")
+    advice = tseetc.recommend(log, Model(initial=[0.98, 0.02]), pool="partial", minimize=True, seed=1)
+    assert advice.arms["new"].observations == 0 and advice.pool == "partial"
+    assert advice.arms["new"].expected_reward < min(
+        advice.arms[name].expected_reward for name in LOG.arms[:20]
+    )

@@ -189,3 +189,29 @@ def test_a_slow_refit_goes_on_in_the_background():
     session._live._thinking.result()
     session.tell(session.ask(), 1)
     assert session._live.mind.fits > 0 and session.explain()["a"].expected > 0.95
+
+
+def test_whole_and_huge_rewards_of_a_distribution_stay_as_they_are(tmp_path):
+    session = Session(Model(emission="normal", location=0, scale=1e30), ["a"], agent="stay")
+    session.tell("a", 3)
+    session.save(tmp_path / "live")
+    session = Session.load(tmp_path / "live")
+    session.tell("a", 1e30)
+    assert session.log.rewards.tolist() == [3, 1e30]
+
+
+def test_many_arms_and_late_entry_survive_a_file(tmp_path):
+    rng = np.random.default_rng(0)
+    rows = {
+        "time": np.arange(480),
+        "arm": np.arange(480) // 12,
+        "reward": rng.random(480) < np.arange(480) / 480,
+    }
+    session = Session(log=tseetc.read_log(rows, start="first"))
+    session.ask()
+    session.add_arm("new")
+    session.tell(session.ask(), 1)
+    session.save(tmp_path / "live")
+    loaded = Session.load(tmp_path / "live")
+    assert loaded.explain() == session.explain() and loaded.log.start == "first"
+    assert session._live.mind.fits > 10

@@ -169,9 +169,7 @@ class BayesUCB(SamplingAgent):
     def recall(self, task: Task, mind: Mind, histories: Sequence[History], time: int) -> Mind:
         """Let the particles rest if steps were only skipped, and otherwise filter every history again."""
         plan, state = mind.plan, jax.tree.map(np.asarray, mind.state)
-        shown, pulled = np.array(
-            [(np.isfinite(each.outcomes).sum(), each.was_pulled.sum()) for each in histories]
-        ).T
+        shown, pulled = np.array([history.tally for history in histories]).T
         (step, tally), clock = state.clock, np.array([time, shown.sum() + pulled.sum()])
         if step != _OUT_OF_STEP and tally == clock[1]:
             beliefs = np.asarray(after_rests(plan.particles.arms.transition, state.beliefs, time - step))

@@ -60,7 +60,7 @@ class Thompson(SamplingAgent, BeliefAgent):
 
     def replan(self, task: Task, mind: Mind, histories: Sequence[History], time: int) -> Mind:
         """Start a new episode if the current one is over, or if called outside the schedule."""
-        pulled = np.array([history.was_pulled.sum() for history in histories])
+        pulled = np.array([history.tally[1] for history in histories])
         if time != mind.replan_at or mind.plan.schedule.is_over(time, pulled):
             rngs = self.generators(task, time, mind)
             mind = self.learn(rngs, task, mind, histories)

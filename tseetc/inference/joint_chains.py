@@ -20,7 +20,7 @@ from tseetc.inference.joint_potential import JointPotential
 from tseetc.model.emission import RULED_OUT
 from tseetc.model.history import History
 from tseetc.parallel import map_threads
-from tseetc.progress import progress
+from tseetc.progress import progress_if_slow
 
 AGENTS_R_HAT, AGENTS_DIVERGENCES = 1.3, 0.05
 
@@ -57,7 +57,7 @@ class JointChains(NamedTuple):
             steps = [max(round(share * self.warmup), 2) for share in windows]
             more = max(self.draws, kept["lp"].shape[1] // 2 if kept else 0)
             heading = "Sampling the population" + " further" * bool(kept)
-            with progress(heading, self.chains * (sum(steps) + more)) as chains.report:
+            with progress_if_slow(heading, self.chains * (sum(steps) + more)) as chains.report:
                 chains.warm_up(steps)
                 kept = _lengthened(kept, chains.advance(more, stride), room)
             chains.retune(metric=Metric.of(*(np.vstack([*kept[name]]) for name in ("shared", "own"))))

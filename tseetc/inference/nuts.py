@@ -23,7 +23,7 @@ from tseetc.model.history import History
 from tseetc.model.program import Values
 from tseetc.model.settings import Model
 from tseetc.parallel import map_threads
-from tseetc.progress import progress
+from tseetc.progress import progress_if_slow
 
 _STEPS_BETWEEN_JUMPS = 2
 _FIRST_STEP_SIZE = 0.1
@@ -63,7 +63,7 @@ class NUTS(MarkovChainBackend):
             return self._sample(started, attempt)
 
         steps = self.chains * (self.warmup + (self.draws_per_chain << attempt))
-        with progress("Sampling with nuts" + ", again" * bool(attempt), steps) as advance:
+        with progress_if_slow("Sampling with nuts" + ", again" * bool(attempt), steps) as advance:
             chains = list(map_threads(chain, enumerate(rng.spawn(self.chains))))
         statistics = {name: np.stack([chain[name] for chain in chains]) for name in chains[0]}
         positions, labels = (np.concatenate(statistics.pop(name)).T for name in ("position", "labels"))

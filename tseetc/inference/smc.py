@@ -4,7 +4,6 @@ Each particle is an arm with its own belief, so new pulls cost only their own li
 degenerate, the new data is tempered in, with resampling and Metropolis moves between the steps.
 """
 
-from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -24,7 +23,7 @@ from tseetc.model.filtering import draws_first
 from tseetc.model.forgetting import Fading
 from tseetc.model.history import EMPTY, History
 from tseetc.model.settings import Model
-from tseetc.progress import progress
+from tseetc.progress import progress_if_slow
 
 _RESAMPLE_BELOW = 0.5
 _TEMPER_DOWN_TO = 0.4
@@ -91,11 +90,10 @@ class SMC(Backend[Particles]):
         for halvings in reversed(range(history.size.bit_length())):
             size = history.whole_steps(history.size >> halvings)
             sizes += [size] * (size > (1.5 * sizes[-1] + 16 if halvings else sizes[-1]))
-        with progress("Sampling with smc", sum(sizes[1:])) if len(sizes) > 2 else nullcontext() as advance:
+        with progress_if_slow("Sampling with smc", sum(sizes[1:])) as advance:
             for size in sizes[1:]:
                 posterior = self._absorb(rng, posterior, history.head(size), continues=True)
-                if advance:
-                    advance(size)
+                advance(size)
         return posterior
 
     def forget(self, rng: np.random.Generator, posterior: Particles, fading: Fading) -> Particles:

@@ -14,7 +14,7 @@ from tseetc.model.labels import Features, ordered
 from tseetc.model.program import Values
 from tseetc.model.settings import Model
 from tseetc.parallel import map_threads
-from tseetc.progress import progress
+from tseetc.progress import progress_if_slow
 
 _PARTICLES_UP_TO_PARAMETERS = 24
 _CANDIDATES = 32
@@ -61,7 +61,7 @@ def _peaks(rng: np.random.Generator, target: Target, history: History, count: in
         return found.x, found.fun
 
     starts = rng.uniform(-1.5, 1.5, (count, model.prior.dimension))
-    with progress("Finding where to start", count) as advance:
+    with progress_if_slow("Finding where to start", count) as advance:
         positions, depths = map(np.array, zip(*map_threads(descend, starts), strict=True))
     # A peak on which one state is idle is wider, by at most about this much.
     margin = 10 + (model.prior.dimension / model.states + 2) / 2 * np.log(history.size)

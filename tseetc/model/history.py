@@ -103,7 +103,17 @@ class History(NamedTuple):
     @property
     def paid_pulls(self) -> "History":
         """The pulls that showed something."""
+        if self.tally == (self.size, self.size):
+            return self
         return self.rows_where(self.was_pulled & ~np.isnan(self.outcomes))
+
+    @property
+    def tally(self) -> tuple[int, int]:
+        """How many observations showed something, and how many were pulls."""
+        blank = np.count_nonzero(np.isnan(self.outcomes)) if self.outcomes.dtype.kind == "f" else 0
+        return self.size - int(blank), self.size if self.pulled is None else int(
+            np.count_nonzero(self.pulled)
+        )
 
     @property
     def was_pulled(self) -> NDArray[np.bool_]:

@@ -58,6 +58,10 @@ class LiveAgent:
         """Take up ``mind`` if there is one. If not, the agent learns from the histories."""
         agent.check(task)
         self.agent, self.task, self.time, self.behind = agent, task, time, True
+        if not task.model.is_finite:  # Rewards that happen to be whole are no indices.
+            histories = [
+                each._replace(outcomes=each.outcomes.astype(float, copy=False)) for each in histories
+            ]
         self.record, self.news = Record(histories), News()
         self.max_wait: float | None = None
         self.goes_on = True

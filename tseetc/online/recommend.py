@@ -19,6 +19,7 @@ from tseetc.inference.base import Backend
 from tseetc.inference.fitting import MANY_ARMS, Fitting
 from tseetc.inference.hierarchy import Hierarchy
 from tseetc.inference.joint_chains import AGENTS_R_HAT
+from tseetc.inference.names import as_backend
 from tseetc.inference.nuts import NUTS
 from tseetc.io.clock import Clock, Moment
 from tseetc.io.kinds import CALL_LIST
@@ -195,7 +196,9 @@ def recommend(
     keep = partial(_finding, log.clock, set(session.available), setup.objective)
     fitting = Fitting(histories(log, model), model, backend, seed, live.time, keep)
     pool = (
-        live.agent.pooling(live.task) if isinstance(live.agent, SamplingAgent) and backend == "auto" else pool
+        live.agent.pooling(live.task)
+        if isinstance(live.agent, SamplingAgent) and as_backend(backend).can_share
+        else pool
     )
 
     findings, is_rough = None, False

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from tseetc.agents.base import Agent, Task
 from tseetc.agents.choosing import decide
+from tseetc.errors import InputError
 from tseetc.model.arm import AnyArray
 from tseetc.model.beliefs import rested
 
@@ -50,6 +51,10 @@ class Packing(NamedTuple):
     def pack(self, value: Any, xp: Any = np) -> list[AnyArray]:
         groups: dict[int, list[AnyArray]] = {}
         for leaf, (buffer, _, _, kind) in zip(self.tree.flatten_up_to(value), self.slots, strict=True):
+            if not np.can_cast(given := xp.asarray(leaf).dtype, kind, "same_kind"):
+                raise InputError(
+                    f"The agent's step turns an array of {kind} into {given}. Start it as {given}."
+                )
             flat = xp.asarray(leaf, kind).ravel()
             groups.setdefault(buffer, []).append(flat.view(np.int64) if kind == np.float64 else flat)
         return [xp.concatenate(group) if len(group) > 1 else group[0] for group in groups.values()]

@@ -1,7 +1,6 @@
 """Simulated logs, and the timing of functions and of whole processes."""
 
 import os
-import platform
 import subprocess
 import sys
 import time
@@ -9,6 +8,7 @@ from collections.abc import Callable, Iterable, Sequence
 from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
+from platform import python_version
 from typing import NamedTuple
 
 import numpy as np
@@ -67,10 +67,10 @@ class Process(NamedTuple):
     output: str
 
 
-def run_command(*arguments: object, cache: Path) -> Process:
+def run_command(*arguments: object, cache: Path, platform: str = "") -> Process:
     """Run ``tseetc`` as a user would, with its compiled code kept in ``cache``."""
     environment = {name: value for name, value in os.environ.items() if not name.startswith("JAX_")}
-    environment["JAX_COMPILATION_CACHE_DIR"] = str(cache)
+    environment |= {"JAX_COMPILATION_CACHE_DIR": str(cache), "JAX_PLATFORMS": platform}
     command = [sys.executable, "-c", _MEASURED, sys.executable, "-m", "tseetc", *map(str, arguments)]
     done = subprocess.run(
         command, capture_output=True, text=True, env=environment, cwd=cache.parent, check=True
@@ -87,7 +87,7 @@ def median_and_range(values: Iterable[float], style: str = ".3g") -> str:
 def versions(*peers: str) -> str:
     """Those of Python, of JAX and of the peers that are installed."""
     found = (f"{name} {version(name)}" for name in ("jax", "numpyro", *peers) if find_spec(name))
-    return f"Python {platform.python_version()}, {', '.join(found)}"
+    return f"Python {python_version()}, {', '.join(found)}"
 
 
 def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

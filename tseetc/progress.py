@@ -15,9 +15,14 @@ _bars: list[Any] = []
 _writes_lines = threading.Event()
 
 
-def report_without_terminal() -> None:
-    """From now on, work that takes over ``QUIET_SECONDS`` says so even where no bar can be drawn."""
+@contextmanager
+def report_without_terminal() -> Iterator[None]:
+    """Inside it, work that takes over ``QUIET_SECONDS`` says so even where no bar can be drawn."""
     _writes_lines.set()
+    try:
+        yield
+    finally:
+        _writes_lines.clear()
 
 
 @contextmanager

@@ -129,3 +129,11 @@ def test_many_rewards_and_a_very_long_name_leave_room_for_the_figures(command, t
     lines = tseetc(command, write(tmp_path / "log.csv", columns), "--rewards", rewards).out.splitlines()
     tables = [line for line in lines if line.startswith(" ")]
     assert tables and max(map(len, tables)) <= 100
+
+
+def test_many_arms_get_the_same_figures_whether_or_not_their_draws_are_kept(tmp_path):
+    path = log_file(tmp_path, cohort(40, 10)[0])
+    assert (
+        tseetc("fit", path, "--json").json == tseetc("fit", path, "--json", "--out", tmp_path / "fit.nc").json
+    )
+    assert "Of 40 arms, 40 converged" in tseetc("fit", path).out

@@ -1,12 +1,12 @@
 """``tseetc fit``."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
 from typer import Exit, Option
 
 from tseetc.cli.checks import ModelChecks, Report, model_checks_json, print_check
-from tseetc.cli.fit_view import population_json, print_fit
+from tseetc.cli.fit_view import Glance, population_json, print_fit, print_ranking
 from tseetc.cli.log_options import LogOptions, LogPath
 from tseetc.cli.options import (
     FeatureFile,
@@ -22,7 +22,6 @@ from tseetc.cli.options import (
 from tseetc.cli.output import console, messages, print_json
 from tseetc.io.kinds import FIT, REPORT
 from tseetc.io.outputs import check_outputs
-from tseetc.parallel import map_threads
 from tseetc.progress import report_without_terminal
 
 if TYPE_CHECKING:
@@ -30,6 +29,7 @@ if TYPE_CHECKING:
 
 
 @command
+@report_without_terminal()
 def fit(
     path: LogPath,
     reading: LogOptions,
@@ -54,13 +54,26 @@ def fit(
     from tseetc.model.observations import histories, model_for
 
     check_backend(backend)
-    report_without_terminal()
     check_outputs((out, FIT), (report, REPORT), inputs=[path, features])
     log = reading.read(path)
     model = model_for(log, modelling.build())
     pulls, pool, table = histories(log, model), pooling.kind, reading.features(features)
 
     from tseetc.inference.fit import fit_histories
+    from tseetc.inference.fitting import MANY_ARMS, Fitting
+
+    heading = f"{describe_reading(log, model)} Intervals hold 90% of the posterior.\n"
+    figures = {**reading_json(log, model), "rewards": model.rewards, "pooled": pool is True}
+    needs_draws = out or report or checking != ModelChecks() or pool or table or model.population
+    if len(pulls) > MANY_ARMS and not needs_draws:
+        keep: Any = _figures if as_json else Glance.of
+        arms = Fitting(pulls, model, backend, seed, log.end + 1 - log.is_open, keep).apart()
+        if as_json:
+            print_json(figures | {"arms": arms})
+        else:
+            console.print(heading)
+            print_ranking(list(arms.values()), minimize)
+        _exit([arm["converged"] if as_json else arm.converged for arm in arms.values()])
 
     fitted = fit_histories(pulls, model, backend, seed, pool, log.end - log.is_open, table)
     if out:
@@ -68,23 +81,26 @@ def fit(
         messages.print(f"Saved {out}")
     checks = checking.run(log, fitted, backend, seed)
     if as_json:
-        arms = dict(zip(fitted.arms, map_threads(_figures, fitted.arms.values()), strict=True))
-        figures = {**reading_json(log, model), "rewards": model.rewards, "pooled": fitted.pooled}
         figures |= {"population": population_json(fitted.population)} if fitted.population else {}
+        arms = {name: _figures(arm) for name, arm in fitted.arms.items()}
         print_json(figures | {"arms": arms} | model_checks_json(checks))
     else:
-        console.print(f"{describe_reading(log, model)} Intervals hold 90% of the posterior.\n")
+        console.print(heading)
         print_fit(fitted, minimize)
-        for heading, check in checks.items():
-            print_check(check, heading)
-    if failed := sum(not arm.converged for arm in fitted.arms.values()):
-        messages.print(f"The fit did not converge for {failed} of {len(fitted.arms)} arms.")
+        for title, check in checks.items():
+            print_check(check, title)
     if report:
         from tseetc.plots.report import write_report
 
         write_report(fitted, report, log, checks)
         messages.print(f"Saved {report}")
-    raise Exit(0 if fitted.converged else 1)
+    _exit([arm.converged for arm in fitted.arms.values()])
+
+
+def _exit(converged: list[bool]) -> NoReturn:
+    if failed := converged.count(False):
+        messages.print(f"The fit did not converge for {failed} of {len(converged)} arms.")
+    raise Exit(1 if failed else 0)
 
 
 def _figures(arm: "ArmFit") -> dict[str, Any]:

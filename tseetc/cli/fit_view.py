@@ -1,7 +1,7 @@
 """How ``fit`` shows a posterior. What many arms share comes first, and then a few of the arms."""
 
 import math
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tseetc.cli.output import console, print_table, shortened
 
@@ -17,6 +17,23 @@ _MOST_ROWS = 12
 _SUMMARIES = "long-run reward", "gain from a pull"
 
 
+class Glance(NamedTuple):
+    """What the table of many arms shows of each."""
+
+    name: str
+    observations: int
+    expected_reward: float
+    backend: str
+    converged: bool
+    mostly_prior: bool
+
+    @staticmethod
+    def of(arm: "ArmFit") -> "Glance":
+        return Glance(
+            arm.name, arm.history.size, arm.expected_reward, arm.backend, arm.converged, arm.mostly_prior
+        )
+
+
 def print_fit(fitted: "Fit", minimize: bool) -> None:
     arms, is_shared = list(fitted.arms.values()), fitted.pooled or fitted.population
     if fitted.population:
@@ -24,7 +41,7 @@ def print_fit(fitted: "Fit", minimize: bool) -> None:
     if fitted.pooled:
         _print_parameters(fitted)
     if len(arms) > _ARMS_IN_FULL or fitted.population:
-        _print_ranking(sorted(arms, key=lambda arm: arm.expected_reward, reverse=not minimize))
+        print_ranking(list(map(Glance.of, arms)), minimize)
         for note in arms[0].notes if fitted.pooled else ():
             console.print(note, style="yellow")
         return
@@ -59,9 +76,10 @@ def _print_population(population: "PopulationFit", arms: int) -> None:
     print_table(
         ["", "mean of the arms", "sd between arms"], rows[:_MOST_ROWS], f"The population of {arms:,} arms"
     )
-    if population.terms:
+    if population.effects:
         columns, rows = [name for name in _SUMMARIES if name in population.variation], []
-        for term, effects in zip(population.terms, population.effects.values(), strict=True):
+        for term in (term for term in population.terms if term.name in population.effects):
+            effects = population.effects[term.name]
             clear = [
                 name for name, each in effects.items() if each.lower * each.upper > 0 and name not in columns
             ]
@@ -78,11 +96,12 @@ def _print_population(population: "PopulationFit", arms: int) -> None:
         console.print(f"Backend nuts, converged, smallest ESS {population.diagnostics.min_ess:,.0f}")
 
 
-def _print_ranking(arms: list["ArmFit"]) -> None:
+def print_ranking(arms: list[Glance], minimize: bool) -> None:
     """The best and the worst, and a count of the doubtful."""
+    arms = sorted(arms, key=lambda arm: arm.expected_reward, reverse=not minimize)
     is_long = len(arms) > _ARMS_IN_FULL
     rows: list[list[Any]] = [
-        [shortened(arm.name), arm.history.size, f"{arm.expected_reward:.3g}", arm.backend]
+        [shortened(arm.name), arm.observations, f"{arm.expected_reward:.3g}", arm.backend]
         + ["yes" if flag else "no" for flag in (arm.converged, arm.mostly_prior)]
         for arm in (arms[:_ARMS_AT_EACH_END] + arms[-_ARMS_AT_EACH_END:] if is_long else arms)
     ]

@@ -34,6 +34,7 @@ _MOST_SCORES = 6
 
 
 @command
+@report_without_terminal()
 def next_arm(
     path: LogPath,
     reading: LogOptions,
@@ -62,7 +63,6 @@ def next_arm(
 
     check_name(agent, AGENTS, "agent")
     check_name(backend, BACKENDS, "backend")
-    report_without_terminal()
     check_outputs((out, CALL_LIST), inputs=[path, features])
     log = reading.read(path)
     model = model_for(log, modelling.build())

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -51,7 +51,7 @@ def free_parameters(model: Model, arms: Arm) -> dict[str, NDArray[np.float64]]:
         free, leading = free_entries(model)[name], tuple(range(arms.initial.ndim - 1))
         if free.any() and not free.all():
             free = np.ptp(values, axis=leading) > 1e-12  # Relabelling may have moved the fixed entries.
-        indices: list[list[int]] = np.argwhere(free).tolist()
+        indices: list[Any] = np.argwhere(free).tolist()
         found |= {f"{name}{index}": values[..., *index] for index in indices}
     return found
 

@@ -73,7 +73,7 @@ class PopulationFit:
 
     @cached_property
     def effects(self) -> dict[str, dict[str, Credible]]:
-        """For each feature, how it changes the mean of those quantities.
+        """For each feature that varies among these arms, how it changes the mean of those quantities.
 
         That is for one unit more of a number, and for a category against the commonest.
         """
@@ -84,12 +84,14 @@ class PopulationFit:
                 self._features.copy(),
                 self.posterior.features[:, column],
             )
+            if not np.ptp(values):
+                continue
             if np.isin(values, (0, 1)).all():
                 rivals = [place for place, other in enumerate(self.terms) if other.source == term.source]
                 low[:, rivals if isinstance(term.usual, str) else column] = 0
                 high, span = low + np.eye(len(self.terms))[column], 1.0
             else:
-                span = float(values.std()) or 1.0
+                span = float(values.std())
                 low[:, column], high[:, column] = low[:, column] - span / 2, high[:, column] + span / 2
             before, after = self._quantities(low), self._quantities(high)
             found[term.name] = {

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from workloads import versions
 
-print(versions("cmdstanpy", "hmmlearn", "dynamax", "mabwiser", "river"))
+print(versions("cmdstanpy", "hmmlearn", "dynamax", "mabwiser", "river", "dynestyx"))
 for topic in (
     "likelihood",
     "samplers",

@@ -28,7 +28,7 @@ import numpyro
 from arviz_stats.base import array_stats
 from numpyro import distributions as dist
 from samplers import compile_stan
-from workloads import print_table
+from workloads import median_and_range, print_table
 
 import tseetc
 from tseetc.parallel import core_count
@@ -123,14 +123,11 @@ def main(folder: Path, rounds: int) -> None:
             rates[name].append(ess / seconds)
             print(f"{name}: {seconds:.1f} s, ESS {ess:,.0f}, mean gap {gap:.4f}", flush=True)
 
-    def spread(values: Any, style: str) -> str:
-        return f"{np.median(values):{style}} ({min(values):{style}} to {max(values):{style}})"
-
     peers = [name for name in ("Stan", "dynestyx") if name in sides]
     print_table(
         ["Sampler", "ESS a second", *(f"Times {peer}" for peer in peers)],
         (
-            [name, spread(each, ",.0f"), *(spread(np.divide(each, rates[peer]), ".1f") for peer in peers)]
+            [name, *map(median_and_range, [each, *(np.divide(each, rates[peer]) for peer in peers)])]
             for name, each in rates.items()
         ),
     )

@@ -37,4 +37,6 @@ def rows(folder: Path, words: list[str]) -> Iterator[list[str]]:
 if __name__ == "__main__":
     print(versions())
     with tempfile.TemporaryDirectory() as scratch:
-        print_table(["Command", "Arms x observations", "Cores, s", "GPU, s"], rows(Path(scratch), sys.argv[1:]))
+        print_table(
+            ["Command", "Arms x observations", "Cores, s", "GPU, s"], rows(Path(scratch), sys.argv[1:])
+        )

@@ -27,7 +27,7 @@ from hmmlearn.hmm import CategoricalHMM
 logging.disable()
 for seed, arm in enumerate(np.loadtxt(sys.argv[1], int, delimiter=",", skiprows=1)[:, 2].reshape(-1, 200, 1)):
     CategoricalHMM(2, n_features=3, implementation="scaling", tol=1e-4, n_iter=500,
-    random_state=seed).fit(arm)
+                   random_state=seed).fit(arm)
 """
 
 

@@ -4,26 +4,28 @@
 
 Stan has the same model, data and cores: four chains of 500 + 1,000 iterations, a dense metric, its own
 optimiser's level 1 and no range checks. Every ESS is the smallest bulk or tail ESS over the entries of the
-matrices, with the states ordered.
+matrices, with the states ordered. The sides take turns, on a new data set in each of five rounds. Give
+numbers to run only those cases: ``python benchmarks/samplers.py 0 1``.
 """
 
 import json
 import logging
 import shutil
+import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections import defaultdict
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 from likelihood import every_step
-from workloads import histories, print_table, run_command, sticky_arm, write_log
+from workloads import histories, median_and_range, print_table, run_command, sticky_arm, versions, write_log
 
 from tseetc import Arm, History, Model
 from tseetc.inference.base import Draws
-from tseetc.inference.diagnostics import diagnose, free_parameters
+from tseetc.inference.diagnostics import diagnose
 from tseetc.inference.fit import fit_histories
 from tseetc.parallel import core_count
 
@@ -36,7 +38,7 @@ CASES = [
     (4, 5, 1_000, False),
 ]
 BACKENDS = ["nuts", "smc", "gibbs"]
-REPEATS = 16
+ROUNDS = 5
 
 
 class Timed(NamedTuple):
@@ -47,9 +49,6 @@ class Timed(NamedTuple):
     @property
     def rate(self) -> float:
         return self.ess / self.seconds
-
-    def beside(self, peer: "Timed") -> str:
-        return f"{self.rate:,.0f} ({self.rate / peer.rate:.1f} x)" + " unconverged" * (not self.converged)
 
 
 def compile_stan(folder: Path, name: str = "arm.stan") -> tuple[Any, float]:
@@ -64,7 +63,7 @@ def compile_stan(folder: Path, name: str = "arm.stan") -> tuple[Any, float]:
     return program, time.perf_counter() - start
 
 
-def stan(program: Any, model: Model, history: History) -> Timed:
+def stan(program: Any, model: Model, history: History, seed: int) -> Timed:
     rewards = len(model.reward_values)
     outcomes = every_step(history) % (rewards + 1) + 1
     data = {
@@ -81,7 +80,7 @@ def stan(program: Any, model: Model, history: History) -> Timed:
         parallel_chains=core_count(),
         iter_warmup=500,
         metric="dense_e",
-        seed=0,
+        seed=seed,
         show_progress=False,
     )
     seconds = time.perf_counter() - start
@@ -92,75 +91,63 @@ def stan(program: Any, model: Model, history: History) -> Timed:
     return Timed(seconds, judged.min_ess, not judged.problems and not sampled.divergences.any())
 
 
-def ours(backend: str, model: Model, history: History, seed: int = 0) -> tuple[Timed, np.ndarray]:
-    """Also gives each parameter's mean and variance."""
+def ours(backend: str, model: Model, history: History, seed: int) -> Timed:
     start = time.perf_counter()
     arm = fit_histories({"arm": history}, model, backend, seed).arms["arm"]
-    seconds = time.perf_counter() - start
-    values = np.stack(list(free_parameters(arm.model, arm.draws).values()))
-    return Timed(seconds, arm.min_ess, arm.converged), np.stack([values.mean((1, 2)), values.var((1, 2))])
+    return Timed(time.perf_counter() - start, arm.min_ess, arm.converged)
 
 
-def compiled_rows(program: Any, peers: list[Timed]) -> Iterator[list[str]]:
-    for states, rewards, size, gaps in CASES:
-        model, (history,) = (
-            Model(states, range(rewards)),
-            histories(sticky_arm(states, rewards), size, gaps=gaps),
-        )
-        peers.append(stan(program, model, history))
-        row = [f"{states}, {rewards}", f"{size:,}" + ", gaps" * gaps, peers[-1].beside(peers[-1])]
-        for backend in BACKENDS:
-            ours(backend + ":retries=0,draws_per_chain=10" * (backend != "smc"), model, history)
-            row.append(ours(backend, model, history)[0].beside(peers[-1]))
-        yield row
+def whole_process(history: History, cache: Path) -> Timed:
+    done = run_command("fit", write_log(cache.parent / "log.csv", [history]), "--json", cache=cache)
+    arm = json.loads(done.output)["arms"]["0"]
+    return Timed(done.seconds, arm["min_ess"], arm["converged"])
 
 
-def headline_rows(folder: Path, peer: Timed, compiling: float) -> Iterator[list[str]]:
-    states, rewards, size, _ = CASES[0]
-    model, (history,) = Model(states, range(rewards)), histories(sticky_arm(states, rewards), size)
-    timings, moments = zip(*(ours("smc", model, history, seed) for seed in range(REPEATS)), strict=True)
-    means, variances = np.swapaxes(moments, 0, 1)
-    seconds = float(np.mean([each.seconds for each in timings]))
-    claimed = Timed(seconds, float(np.mean([each.ess for each in timings])))
-    spread = Timed(seconds, float(np.min(variances.mean(0) / means.var(0, ddof=1))))
-    for name, timed in [("its own ESS", claimed), (f"ESS from the spread of {REPEATS} repeats", spread)]:
-        yield [f"`smc`, {name}", f"{timed.seconds:.1f}", f"{timed.ess:,.0f}", timed.beside(peer)]
+def cell(rounds: list[Timed], peers: list[Timed] | None = None) -> str:
+    """The ESS a second or, beside a peer, the ratio."""
+    rates, failed = np.array([each.rate for each in rounds]), sum(not each.converged for each in rounds)
+    text = median_and_range(rates / [each.rate for each in peers] if peers else rates)
+    return text + f", {failed} unconverged" * bool(failed)
 
-    processes = [
-        ("the first time ever, beside Stan's compiling and sampling", history, peer.seconds + compiling),
-        (
-            "again on another log, beside Stan's sampling",
-            histories(sticky_arm(states, rewards), size + 400, seed=1)[0],
-            peer.seconds,
-        ),
+
+def row(program: Any, compiling: float, case: tuple[int, int, int, bool], folder: Path) -> list[str]:
+    states, rewards, size, gaps = case
+    model, sides = Model(states, range(rewards)), defaultdict(list)
+    logs = [
+        histories(sticky_arm(states, rewards), size, gaps=gaps, seed=seed)[0] for seed in range(ROUNDS + 1)
     ]
-    for name, pulls, peer_seconds in processes:
-        log = write_log(folder / "log.csv", [pulls])
-        done = run_command("fit", log, "--backend", "nuts", "--json", cache=folder / "cache")
-        arm = json.loads(done.output)["arms"]["0"]
-        timed = Timed(done.seconds, arm["min_ess"], arm["converged"])
-        yield [
-            f"`tseetc fit --backend nuts`, {name}",
-            f"{timed.seconds:.1f}",
-            f"{timed.ess:,.0f}",
-            timed.beside(Timed(peer_seconds, peer.ess)),
-        ]
+    for backend in BACKENDS:
+        ours(backend + (":particles=128" if backend == "smc" else ":retries=0,warmup=10"), model, logs[-1], 0)
+    for seed, history in enumerate(logs[:-1]):
+        sides["Stan"].append(stan(program, model, history, seed))
+        for backend in BACKENDS:
+            sides[backend].append(ours(backend, model, history, seed))
+        # The first process fills an empty cache from another log, and the next one finds it.
+        cache = Path(tempfile.mkdtemp(dir=folder))
+        sides["first"].append(whole_process(logs[-1], cache))
+        sides["again"].append(whole_process(history, cache))
+    peers = sides["Stan"]
+    return [
+        f"{states}, {rewards}",
+        f"{size:,}" + ", gaps" * gaps,
+        cell(peers),
+        *(cell(sides[name], peers) for name in (*BACKENDS, "again")),
+        cell(sides["first"], [each._replace(seconds=each.seconds + compiling) for each in peers]),
+    ]
 
 
-def main(folder: Path) -> None:
+def main(folder: Path, cases: list[int]) -> None:
     program, compiling = compile_stan(folder)
-    peers: list[Timed] = []
-    print_table(["States, rewards", "Observations", "Stan", *BACKENDS], compiled_rows(program, peers))
-    print(f"\nStan compiles in {compiling:.0f} s.", end=" ")
-    print(f"On the first case it takes {peers[0].seconds:.0f} s for an ESS of {peers[0].ess:,.0f}.")
+    print(f"{versions('cmdstanpy')}. Stan compiles in {compiling:.0f} s.")
     print_table(
-        ["On the first case", "Seconds", "ESS", "ESS a second"], headline_rows(folder, peers[0], compiling)
+        ["States, rewards", "Observations", "Stan", *BACKENDS, "`tseetc fit`", "The first time"],
+        (row(program, compiling, CASES[case], folder) for case in cases or range(len(CASES))),
     )
 
 
 if __name__ == "__main__":
     if find_spec("cmdstanpy"):
         with tempfile.TemporaryDirectory() as scratch:
-            main(Path(scratch))
+            main(Path(scratch), list(map(int, sys.argv[1:])))
     else:
         print("Skipped: cmdstanpy is not installed.")

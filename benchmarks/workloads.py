@@ -79,9 +79,9 @@ def run_command(*arguments: object, cache: Path, platform: str = "") -> Process:
     return Process(seconds, peak / (1e9 if sys.platform == "darwin" else 1e6), done.stdout)
 
 
-def median_and_range(values: Iterable[float], style: str = ".3g") -> str:
-    low, middle, high = np.quantile(list(values), [0, 0.5, 1])
-    return f"{middle:{style}} ({low:{style}} to {high:{style}})"
+def median_and_range(values: Iterable[float]) -> str:
+    figures = np.quantile(list(values), [0.5, 0, 1])
+    return "{} ({} to {})".format(*(f"{each:,.0f}" if each >= 100 else f"{each:.3g}" for each in figures))
 
 
 def versions(*peers: str) -> str:

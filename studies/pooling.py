@@ -1,7 +1,7 @@
 """Held-out log scores with no pooling, full pooling and partial pooling.
 
-    python studies/pooling.py                      # simulated cohorts, beside the true population as the
-    prior python studies/pooling.py LOG.csv FEATURES.csv   # a wide daily log, after 7, 28 and 84 days
+    python studies/pooling.py                        # simulated cohorts, beside the true population
+    python studies/pooling.py LOG.csv FEATURES.csv   # a wide daily log, after 7, 28 and 84 days
 
 The score is the log posterior predictive probability of each arm's next steps, for one step on average.
 """

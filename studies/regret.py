@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 import tseetc
-from tseetc.agents.names import AGENTS
+from tseetc.agents.names import usual_agents
 from tseetc.plots.regret import regret_figure
 from tseetc.plots.style import save_figure
 from tseetc.simulation.estimates import mean_over_runs
@@ -39,14 +39,14 @@ def exploring(*lengths: int) -> list[str]:
 
 def everyone(explore: int) -> list[str]:
     """Every built-in agent, with TSEETC at this setting."""
-    return [exploring(explore)[0] if name == "tseetc" else name for name in AGENTS]
+    return [exploring(explore)[0] if name == "tseetc" else name for name in usual_agents("pulled")]
 
 
 # TSEETC's setting is chosen on runs that are also reported, which favours it. Its default is 14 for two arms.
 PARTS = {
     "explore-paper": Part("paper", ["tseetc", *exploring(10, 20, 28)], 20),
     "explore-bayes": Part("bayes", ["tseetc", *exploring(4, 5, 6, 8, 10)], 20),
-    "paper": Part("paper", list(AGENTS), 100, "regret.png"),
+    "paper": Part("paper", usual_agents("pulled"), 100, "regret.png"),
     "bayes": Part("bayes", everyone(6), 100, "regret-bayes.png"),
     "states": Part("bayes:states=3", everyone(6), 100),
     "arms": Part("bayes:arms=8", everyone(24), 100),

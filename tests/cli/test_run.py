@@ -7,7 +7,7 @@ import pytest
 from command_line import tseetc
 from own_agents import started_runs, write_agents
 
-from tseetc.agents.names import AGENTS
+from tseetc.agents.names import AGENTS, OUTREACH_BASELINES
 from tseetc.cli.run import _AGENT_HELP
 from tseetc.simulation.results import Results
 
@@ -115,9 +115,12 @@ def test_an_edited_module_never_gives_the_old_results(tmp_path, monkeypatch):
 @pytest.mark.slow
 def test_without_agents_every_one_plays():
     found = tseetc("run", "--horizon", 2000, "--runs", 4, "--no-plots", "--json").json
-    assert list(found["agents"]) == list(AGENTS)
+    assert list(found["agents"]) == [name for name in AGENTS if name not in OUTREACH_BASELINES]
     # On two like arms that are sticky, staying while it pays is the optimal policy.
-    assert set(sorted(AGENTS, key=lambda name: found["agents"][name]["regret"])[:2]) == {"oracle", "stay"}
+    assert set(sorted(found["agents"], key=lambda name: found["agents"][name]["regret"])[:2]) == {
+        "oracle",
+        "stay",
+    }
 
 
 def test_the_help_lists_every_agent():

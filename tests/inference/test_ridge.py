@@ -8,14 +8,14 @@ from tseetc.inference.ridge import along_ridge
 from tseetc.inference.target import Target
 
 
-@pytest.mark.parametrize(("rewards", "epsilon"), [(2, 0), (3, 0.05), (5, 0.01)])
-def test_moves_along_the_ridge_keep_the_prior(rewards, epsilon):
-    model, rng, count = Model(2, range(rewards), epsilon=epsilon), np.random.default_rng(0), 4096
+@pytest.mark.parametrize(("states", "rewards", "epsilon"), [(2, 2, 0), (2, 5, 0.01), (3, 3, 0.05), (4, 2, 0)])
+def test_moves_along_the_ridge_keep_the_prior(states, rewards, epsilon):
+    model, rng, count = Model(states, range(rewards), epsilon=epsilon), np.random.default_rng(0), 4096
     target = Target(model)
     start, other = (target.evaluate(*target.locate(model.prior.draw(rng, count)[0], count)) for _ in range(2))
     points = start
-    for _ in range(100):
-        points = metropolis(rng, target, points, along_ridge(rng, target, points))
+    for _ in range(40):
+        points = metropolis(rng, target, points, along_ridge(rng, target, points, 30))
     assert (points.position != start.position).any(0).mean() > 0.9
     for moved, fresh in zip(points.position, other.position, strict=True):
         assert stats.ks_2samp(moved, fresh).pvalue > 1e-4

@@ -29,8 +29,9 @@ class TSEETC(SamplingAgent, BeliefAgent):
 
     Examples:
         >>> import tseetc
-        >>> results = tseetc.run("paper", [tseetc.TSEETC(explore=10), "random"], horizon=2000, runs=2,
-        workers=1) >>> ours, chance = map(results.score, results.agents)
+        >>> agents = [tseetc.TSEETC(explore=10), "random"]
+        >>> results = tseetc.run("paper", agents, horizon=2000, runs=2, workers=1)
+        >>> ours, chance = map(results.score, results.agents)
         >>> ours.regret < chance.regret
         True
     """

@@ -86,13 +86,8 @@ def flip_stickiness(rng: np.random.Generator, target: Target, points: Points) ->
             leaves = np.exp(latent[name][[0, 1], [1, 0]])
             stretch = 2 / leaves.sum(0) - 1
             leaves, log_stretch = leaves * stretch, log_stretch + np.log(stretch)
-            moved[name] = two_state_rows(leaves)
+            moved[name] = np.array([[1 - leaves[0], leaves[0]], [leaves[1], 1 - leaves[1]]])
     return to_rows(target, points, moved, log_stretch)
-
-
-def two_state_rows(leaves: NDArray) -> NDArray[np.float64]:
-    """The transition in which each of two states is left with these chances."""
-    return np.array([[1 - leaves[0], leaves[0]], [leaves[1], 1 - leaves[1]]])
 
 
 def to_rows(target: Target, points: Points, rows: dict[str, NDArray], log_stretch: NDArray) -> Proposal:

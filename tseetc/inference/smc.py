@@ -224,8 +224,11 @@ class SMC(Backend[Particles]):
             if acceptance < 0.2 and (mixture or parts <= 1):
                 for _ in range(2):
                     points = moves.metropolis(rng, target, points, moves.difference_step(rng, points, guides))
-            for _ in range(2 * (acceptance < _POOR_FIT_BELOW and has_ridge(target.model))):
-                points = moves.metropolis(rng, target, points, along_ridge(rng, target, points))
+            # With more states any proposal fits worse, and a walk costs more.
+            if has_ridge(target.model) and acceptance < _POOR_FIT_BELOW ** (target.model.states - 1):
+                for _ in range(2):
+                    walk = along_ridge(rng, target, points, state.history.size + 1)
+                    points = moves.metropolis(rng, target, points, walk)
             for jump in jumps:
                 points = moves.metropolis(rng, target, points, jump(rng, target, points))
             lost = np.square(points.position - start).mean(1) / (distance_if_independent + 1e-300)

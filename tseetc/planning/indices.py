@@ -37,8 +37,7 @@ def sweep(process: Process, start: NDArray[np.float64]) -> Indices:
 
     Under a fixed rule, the advantage of pulling is ``gain - subsidy * work`` in each row. A switch changes
     one row of the rule's linear system, so the Sherman-Morrison formula updates both. ``start`` is a
-    distribution
-    over the rows.
+    distribution over the rows.
     """
     pull, rest = process.pull.dense(), process.rest.dense()
     arms, rows = process.reward.shape

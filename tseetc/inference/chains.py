@@ -62,9 +62,9 @@ class MarkovChainBackend(Backend[Chains]):
 
     @abstractmethod
     def run(
-        self, rng: np.random.Generator, model: Model, starts: Values, history: History, attempt: int
+        self, rng: np.random.Generator, model: Model, starts: Values, history: History, failed: list[Draws]
     ) -> Draws:
-        """Run a chain from each start. Each later attempt takes more care."""
+        """Run a chain from each start. It takes more care for each run that has ``failed`` before."""
 
     def init(self, model: Model) -> Chains:
         return Chains(model)
@@ -79,14 +79,16 @@ class MarkovChainBackend(Backend[Chains]):
             if weighted.effective_count(weights) > self.reuse * len(weights) and found.max() > RULED_OUT:
                 return posterior._replace(history=history, weights=weights / weights.sum())
         doubts = unreachable_modes(model, history)
-        for attempt in range(1 if doubts else self.retries + 1):
+        failed: list[Draws] = []
+        for _ in range(1 if doubts else self.retries + 1):
             starts = scattered_starts(rng, model, history, self.chains)
-            draws = self.run(rng, model, starts, history, attempt)
+            draws = self.run(rng, model, starts, history, failed)
             ruled_out = not np.all(draws.statistics["lp"] > RULED_OUT / 10)
             draws = draws._replace(doubts=doubts + (RULED_OUT_DOUBT,) * ruled_out)
             if not diagnose(model, draws).problems:
                 kept = filter_through(draws.arms, history)[0].ravel() if self.reuse < 1 else None
                 return Chains(model, history, draws, log_likelihood=kept)
+            failed.append(draws)
         return Chains(model, history, draws, converged=False)
 
     def sample(self, rng: np.random.Generator, posterior: Chains, draws: int) -> Arm:

@@ -26,8 +26,6 @@ from tseetc.model.program import Values
 IMPOSSIBLE = -1e100
 """The log density of what cannot be. It is finite, so that it can be tempered and compared without a NaN."""
 
-_BEND = 3.0
-
 
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
@@ -77,8 +75,8 @@ class Sticks:
     def latent(self, coordinates: AnyArray) -> tuple[AnyArray, AnyArray]:
         xp, volume = coordinates.__array_namespace__(), 0.0
         if self.bent:
-            volume = xp.log(xp.cosh(coordinates / _BEND)).reshape(-1, coordinates.shape[-1]).sum(0)
-            coordinates = _BEND * xp.sinh(coordinates / _BEND)
+            volume = xp.log(xp.cosh(coordinates)).reshape(-1, coordinates.shape[-1]).sum(0)
+            coordinates = xp.sinh(coordinates)
         odds = coordinates - _log_remaining(coordinates)
         nothing = xp.zeros((*odds.shape[:-2], 1, odds.shape[-1]))
         passed_over = -xp.logaddexp(0, odds)
@@ -88,7 +86,7 @@ class Sticks:
     def coordinates(self, latent: NDArray) -> NDArray[np.float64]:
         after = np.logaddexp.accumulate(latent[..., :0:-1, :], axis=-2)[..., ::-1, :]
         odds = latent[..., :-1, :] - after + _log_remaining(after)
-        return _BEND * np.arcsinh(odds / _BEND) if self.bent else odds
+        return np.arcsinh(odds) if self.bent else odds
 
 
 @jax.tree_util.register_dataclass
@@ -108,7 +106,7 @@ class Coordinates:
     def dimension(self) -> int:
         return sum(prod(shape) for _, shape in self.shapes)
 
-    def of_sites(self, names: Sequence[str]) -> "Coordinates":
+    def of_sites(self, names: Sequence[str]) -> Coordinates:
         """Those of some of the sites."""
         shapes = tuple((name, shape) for name, shape in self.shapes if name in names)
         return Coordinates({name: self.charts[name] for name in names}, shapes)

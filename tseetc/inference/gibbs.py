@@ -16,7 +16,7 @@ from jax import lax
 from jaxtyping import Array
 from numpy.typing import NDArray
 
-from tseetc.compiling import in_float64, single_kernel
+from tseetc.compiling import in_float64
 from tseetc.inference import moves
 from tseetc.inference.base import Draws
 from tseetc.inference.chains import Chains, MarkovChainBackend
@@ -60,9 +60,9 @@ class Gibbs(MarkovChainBackend):
         return super().update(rng, posterior, history)
 
     def run(
-        self, rng: np.random.Generator, model: Model, starts: Values, history: History, attempt: int
+        self, rng: np.random.Generator, model: Model, starts: Values, history: History, failed: list[Draws]
     ) -> Draws:
-        blocks, thinning = encode(history, model.states, model.reward_count), 3**attempt
+        blocks, thinning = encode(history, model.states, model.reward_count), 3 ** len(failed)
         target = Target(model, [blocks])
         points = target.evaluate(*target.locate(starts, self.chains))
         levels = _levels(blocks, FIRST_PULL + len(model.reward_values))
@@ -153,7 +153,6 @@ def _backward_sample(arms: Arm, blocks: Blocks, uniforms: Array) -> tuple[Array,
     return lax.map(chain, (arms, uniforms))
 
 
-@single_kernel
 def _count_backwards(table: Array, visited: Array, belief: Array, blocks: Blocks, uniforms: Array) -> Array:
     length = blocks.sizes[2]
 

@@ -34,7 +34,8 @@ class NUTS(MarkovChainBackend):
     """Hamiltonian Monte Carlo, with the hidden states summed out.
 
     Attributes:
-        target_accept: The acceptance rate that warm-up aims at. A retry aims higher and keeps more draws.
+        target_accept: The acceptance rate that warm-up aims at. A retry keeps twice the draws, and
+            aims higher if there were divergences.
 
     Examples:
         >>> import tseetc
@@ -51,19 +52,21 @@ class NUTS(MarkovChainBackend):
         require_number("target_accept", self.target_accept, most=1, strict=True)
 
     def run(
-        self, rng: np.random.Generator, model: Model, starts: Values, history: History, attempt: int
+        self, rng: np.random.Generator, model: Model, starts: Values, history: History, failed: list[Draws]
     ) -> Draws:
         jumps, potential = moves.jumps_for(model, history), Potential.of(model, history)
         target = Target(model, pieces_of(model, history) if jumps else None, sticks=True)
         positions, labels = target.locate(starts, self.chains)
+        diverged = sum(bool(draws.statistics["diverging"].any()) for draws in failed)
+        accept, kept = 1 - (1 - self.target_accept) / 5**diverged, self.draws_per_chain << len(failed)
 
         def chain(each: tuple[int, np.random.Generator]) -> Trace:
             index, rng = each
             started = _Chain(rng, target, potential, jumps, positions[:, index], labels[:, index], advance)
-            return self._sample(started, attempt)
+            return self._sample(started, accept, kept)
 
-        steps = self.chains * (self.warmup + (self.draws_per_chain << attempt))
-        with progress_if_slow("Sampling with nuts" + ", again" * bool(attempt), steps) as advance:
+        steps = self.chains * (self.warmup + kept)
+        with progress_if_slow("Sampling with nuts" + ", again" * bool(failed), steps) as advance:
             chains = list(map_threads(chain, enumerate(rng.spawn(self.chains))))
         statistics = {name: np.stack([chain[name] for chain in chains]) for name in chains[0]}
         positions, labels = (np.concatenate(statistics.pop(name)).T for name in ("position", "labels"))
@@ -79,12 +82,12 @@ class NUTS(MarkovChainBackend):
         settings = self.chains, self.warmup, self.draws_per_chain, self.retries, self.target_accept
         return JointChains(*settings).sample(rng, posterior, histories, strict)
 
-    def _sample(self, chain: "_Chain", attempt: int) -> Trace:
+    def _sample(self, chain: _Chain, accept: float, kept: int) -> Trace:
         """Warm up in Stan's windows, and then draw.
 
         All windows but the first and last estimate the metric.
         """
-        accept, size = 1 - (1 - self.target_accept) / 5**attempt, len(chain.position)
+        size = len(chain.position)
         tuning = Tuning(Metric(np.eye(size), np.ones(0)), None, accept).restarted(_FIRST_STEP_SIZE)
         windows = build_adaptation_schedule(self.warmup)
         for index, window in enumerate(windows):
@@ -92,7 +95,7 @@ class NUTS(MarkovChainBackend):
             if 0 < index < len(windows) - 1:
                 tuning = tuning._replace(metric=Metric.of(trace["position"]))
                 tuning = tuning.restarted(trace["step_size"][-1])
-        return chain.advance(tuning._replace(adapts=False), self.draws_per_chain << attempt)[1]
+        return chain.advance(tuning._replace(adapts=False), kept)[1]
 
 
 @dataclass

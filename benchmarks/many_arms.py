@@ -75,7 +75,7 @@ def next_rows(folder: Path) -> Iterator[list[str]]:
             np.sort(rng.random((arms, 40)).argsort(1)[:, :10], 1),
             rng.random((arms, 10)) < rng.random((arms, 1)),
         )
-        log = write_log(folder / "log.csv", list(map(History, times, paid.astype(int))))
+        log = write_log(folder / "log.csv", list(map(History, times, paid.astype(int), strict=True)))
         done = run_command("next", log, cache=folder / "cache")
         yield [f"{arms:,}", f"{done.seconds:.1f}", f"{done.gigabytes:.2f}"]
 

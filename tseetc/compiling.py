@@ -3,18 +3,14 @@
 import os
 from collections.abc import Callable
 from functools import wraps
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 import jax
 import numpy as np
 from jax import lax
-from jax.experimental.xla_metadata import set_xla_metadata
 from numpy.typing import NDArray
 
 from tseetc.parallel import map_threads
-
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
 
 # Handing a small call to another thread takes longer than the call. The command line and the workers ask
 # for this, and JAX does not read the variable itself.
@@ -22,7 +18,7 @@ if os.environ.get("JAX_CPU_ENABLE_ASYNC_DISPATCH", "").lower() in ("false", "0")
     jax.config.update("jax_cpu_enable_async_dispatch", False)
 
 
-def in_float64(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+def in_float64[**Arguments, Result](function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
     """Run a function in float64 and return NumPy arrays, since the scope does not follow JAX's out."""
 
     @wraps(function)
@@ -35,36 +31,6 @@ def in_float64(function: Callable[Arguments, Result]) -> Callable[Arguments, Res
 
 def _as_numpy(leaf: Any) -> Any:
     return np.asarray(leaf) if isinstance(leaf, jax.Array) else leaf
-
-
-def single_kernel(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-    """Have XLA compile a function's loops into one CPU kernel, rather than dispatch each small operation.
-
-    JAX 0.12 does so unasked. On 0.10, the last for Python 3.11, this is worth a factor of three to six. The
-    attribute is undocumented and allows no sort, scatter or LAPACK, so it must never wrap a user's code.
-    """
-    if jax.__version_info__ >= (0, 12):
-        return function
-
-    @jax.jit
-    def kernel(args: Any, kwargs: Any) -> tuple[Result, Any]:
-        with set_xla_metadata(xla_cpu_small_call=None, inlineable=None):
-            # JAX 0.10 aborts the process on a kernel with an argument that XLA finds unused, so each is read.
-            args, kwargs = jax.tree.map(
-                lambda leaf: leaf if leaf.size else jax.numpy.zeros_like(leaf), (args, kwargs)
-            )
-            touched = sum(
-                leaf.ravel()[0].astype(float) for leaf in jax.tree.leaves((args, kwargs)) if leaf.size
-            )
-            return function(*args, **kwargs), touched
-
-    @wraps(function)
-    def marked(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
-        with set_xla_metadata(xla_cpu_small_call="true", inlineable="false"):
-            results = kernel(args, kwargs)
-        return jax.lax.optimization_barrier(results)[0]
-
-    return marked
 
 
 def padded_size(size: int, least: int = 64, growth: int = 4) -> int:

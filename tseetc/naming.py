@@ -94,5 +94,5 @@ def _parse_settings(text: str, spec: str) -> dict[str, Any]:
 def _parse_value(text: str) -> Any:
     try:
         return ast.literal_eval(text.capitalize() if text.lower() in ("true", "false", "none") else text)
-    except (ValueError, SyntaxError):
+    except ValueError, SyntaxError:
         return text

@@ -4,12 +4,8 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from typing import TypeVar
 
 import loky
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 _THREAD_PREFIX = "tseetc-worker"
 
@@ -20,7 +16,7 @@ def core_count() -> int:
     return loky.cpu_count()
 
 
-def map_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+def map_threads[Item, Result](function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """Map in order, on every core. Compiled code and NumPy release the interpreter's lock."""
     items = list(items)
     workers = min(core_count(), len(items))

@@ -10,7 +10,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, ThreadPoolExecutor, wait
 from contextlib import closing, suppress
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import loky
@@ -19,8 +19,6 @@ from tseetc import compiling  # noqa: F401 (a worker must read its settings befo
 from tseetc.compilation_cache import replace_damaged_entries
 from tseetc.errors import InputError, LimitError
 from tseetc.parallel import core_count
-
-Task = TypeVar("Task", bound=Callable[[], Any])
 
 IMPORT_SECONDS = 2.0
 MOST_SECONDS_ALONE = 10.0
@@ -40,7 +38,7 @@ def process_count() -> int:
     return 1 if multiprocessing.current_process().daemon or jax.default_backend() != "cpu" else core_count()
 
 
-def run_locally(
+def run_locally[Task: Callable[[], Any]](
     tasks: Sequence[Task],
     finish: Callable[[Task, Any], None],
     workers: int,
@@ -85,7 +83,9 @@ def run_locally(
             stopped.set_result(None)
 
 
-def run_on_cluster(tasks: Sequence[Task], finish: Callable[[Task, Any], None], scheduler: str) -> None:
+def run_on_cluster[Task: Callable[[], Any]](
+    tasks: Sequence[Task], finish: Callable[[Task, Any], None], scheduler: str
+) -> None:
     """Run tasks on the workers of a Dask scheduler, which hands a dead worker's task to another."""
     try:
         from distributed import Client, KilledWorker, as_completed
@@ -107,7 +107,9 @@ def run_on_cluster(tasks: Sequence[Task], finish: Callable[[Task, Any], None], s
             raise _kills_workers(sent[future]) from None
 
 
-def _work_here(waiting: deque[Task], run: Callable[[Task], None], invited: threading.Event) -> None:
+def _work_here[Task: Callable[[], Any]](
+    waiting: deque[Task], run: Callable[[Task], None], invited: threading.Event
+) -> None:
     seconds = []
     for task in _drain(waiting):
         start = time.monotonic()
@@ -118,7 +120,7 @@ def _work_here(waiting: deque[Task], run: Callable[[Task], None], invited: threa
             invited.set()
 
 
-def _drain(waiting: deque[Task]) -> Iterator[Task]:
+def _drain[Task: Callable[[], Any]](waiting: deque[Task]) -> Iterator[Task]:
     with suppress(IndexError):
         while True:
             yield waiting.popleft()

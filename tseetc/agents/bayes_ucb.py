@@ -250,7 +250,7 @@ class BayesUCB(SamplingAgent):
         if self.half_life:
             fadings = [Fading.of(history, time, self.half_life) for history in self.evidence(histories)]
             draws = (draws_first(arms.pick(row), self.particles) for row in range(len(fadings)))
-            found = np.stack(list(map(Fading.log_likelihood_of, fadings, draws)))
+            found = np.stack(list(map(Fading.log_likelihood_of, fadings, draws, strict=True)))
         return beliefs, np.fmax(found.sum(0, keepdims=True) if self.pool is True else found, RULED_OUT)
 
     def _outlook(self, task: Task, particles: Particles, weights: NDArray[np.float64]) -> Outlook:

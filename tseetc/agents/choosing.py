@@ -11,7 +11,7 @@ from tseetc.agents.randomness import uniforms
 _ROUNDING = 1e-9  # A policy's scores that are closer than this count as tied.
 
 MOST_PULLS_UNSORTED = 4
-"""Up to this many pulls are found one by one. More need a sort, which cannot be part of a single kernel."""
+"""Up to this many pulls are found one by one. More need a sort, which splits the loop's kernel."""
 
 
 def decide(

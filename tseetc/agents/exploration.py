@@ -47,7 +47,7 @@ class Schedule(NamedTuple):
     pulls: int
 
     @staticmethod
-    def of(task: Task, first: int | None, explore: int | None) -> "Schedule":
+    def of(task: Task, first: int | None, explore: int | None) -> Schedule:
         first = first or ceil((sqrt(task.horizon or 0) + 1) / 2)
         return Schedule(first, explore or min(PULLS_AN_ARM * ceil(task.arms / task.pulls), first), task.pulls)
 

@@ -17,7 +17,7 @@ class Record:
         self._waiting: list[tuple[int, int, float, bool]] = []
 
     @staticmethod
-    def empty(arms: int, outcome_type: type = np.int64) -> "Record":
+    def empty(arms: int, outcome_type: type = np.int64) -> Record:
         return Record([History(np.zeros(0, np.int64), np.zeros(0, outcome_type))] * arms)
 
     @property

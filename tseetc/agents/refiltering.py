@@ -11,7 +11,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 from numpy.typing import NDArray
 
-from tseetc.compiling import in_float64, single_kernel
+from tseetc.compiling import in_float64
 from tseetc.model.arm import Arm
 from tseetc.model.batches import filter_histories
 from tseetc.model.beliefs import likelihood, move, rest, weigh
@@ -59,7 +59,7 @@ def _filter_windows(
 ) -> tuple[Array, Array]:
     likelihoods = jax.vmap(jax.vmap(likelihood, (None, 0)))(arms, outcomes)
     each = arms._replace(emission=None), times, likelihoods, sizes, is_whole
-    return single_kernel(lambda each: jax.lax.map(lambda one: _filter_window(*one), each))(each)
+    return jax.lax.map(lambda one: _filter_window(*one), each)
 
 
 def _filter_window(

@@ -160,9 +160,11 @@ class SamplingAgent(Agent):
         groups, seed = list(evidence), task.seed << 32 | task.run
         for start in range(0, len(groups), backend.batch):
             some = groups[start : start + backend.batch]
-            given = [[each[group] for group in some] for each in (rngs, posteriors, evidence)]
-            fades = isinstance(evidence[some[0]], Fading)
-            updated = map(backend.forget, *given) if fades else backend.update_many(*given, seed)  # type: ignore[call-arg,arg-type]
+            given = [rngs[at] for at in some], [posteriors[at] for at in some], [evidence[at] for at in some]
+            if fades := isinstance(evidence[some[0]], Fading):
+                updated = list(map(backend.forget, *given, strict=True))
+            else:
+                updated = backend.update_many(*given, seed)
             for group, posterior in zip(some, updated, strict=True):
                 if not backend.converged(posterior):
                     posterior = backend.renew(

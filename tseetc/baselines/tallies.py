@@ -33,7 +33,7 @@ class Columns(NamedTuple):
     ends: AnyArray
 
     @staticmethod
-    def of(task: Task) -> "Columns":
+    def of(task: Task) -> Columns:
         """For a distribution, the ends hold the middle 80% of what the prior expects a state to pay."""
         model = task.model
         rewards = model.rewards or np.quantile(model.prior.typical[1].emission.mean, [0.1, 0.9])

@@ -28,7 +28,7 @@ class Glance(NamedTuple):
     mostly_prior: bool
 
     @staticmethod
-    def of(arm: "ArmFit") -> "Glance":
+    def of(arm: "ArmFit") -> Glance:
         return Glance(
             arm.name, arm.history.size, arm.expected_reward, arm.backend, arm.converged, arm.mostly_prior
         )

@@ -37,7 +37,7 @@ class Credible(NamedTuple):
     upper: NDArray[np.float64]
 
     @staticmethod
-    def of(values: NDArray, median: bool = False) -> "Credible":
+    def of(values: NDArray, median: bool = False) -> Credible:
         """From values shaped ``[group, draw, ...]``, centred on their mean or their median."""
         ranked = np.sort(values.reshape(-1, *values.shape[2:]), 0)
         quantiles = ranked[
@@ -227,7 +227,7 @@ class ArmFit:
         parts = (arms.pick(slice(start, start + batch)) for start in range(0, draws, batch))
         return np.asarray(sum(smooth_states(part, self.history).sum(0) for part in parts)) / draws
 
-    def numbered_like(self, other: "ArmFit") -> "ArmFit":
+    def numbered_like(self, other: ArmFit) -> ArmFit:
         """This fit, with its draws aligned to another's states, so that the two can be compared."""
         parameters = replace(self.parameters, given_numbering=other.parameters.numbering)
         return replace(self, parameters=parameters, known_beliefs=None)

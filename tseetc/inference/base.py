@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, ClassVar, Generic, Literal, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, ClassVar, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +16,6 @@ if TYPE_CHECKING:  # It loads JAX, which a command does only once its input has 
     from tseetc.inference.hierarchy import Hierarchy
     from tseetc.model.forgetting import Fading
 
-Posterior = TypeVar("Posterior")
 Kind = Literal["independent", "chains", "populations"]
 
 RULED_OUT_DOUBT = "no parameters were found under which the model can show this history"
@@ -49,7 +48,7 @@ class Draws(NamedTuple):
     copies: float | NDArray = 1.0
 
 
-class Backend(ABC, Generic[Posterior]):
+class Backend[Posterior](ABC):
     """A way to compute the posterior of one arm, or of several that share their parameters.
 
     A backend holds only settings. Write ``init``, ``update`` and ``sample``; the rest is optional.
@@ -149,7 +148,7 @@ class Backend(ABC, Generic[Posterior]):
             f"The backend {self.name} fits each arm apart, so it cannot pool them partly. Use nuts, or auto."
         )
 
-    def check_reach(self, model: Model, history: History) -> None:
+    def check_reach(self, model: Model, history: History) -> None:  # noqa: B027
         """Raise ``LimitError`` if some outcomes at this history's times would be more than it can take."""
 
     def require_plain(self, history: History) -> None:

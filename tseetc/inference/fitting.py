@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -23,8 +23,6 @@ from tseetc.parallel import map_threads
 from tseetc.progress import progress
 from tseetc.workers import process_count, run_locally
 
-Kept = TypeVar("Kept")
-
 MANY_ARMS = 32
 _BATCH = 32
 _WORTH_PROCESSES = 500
@@ -33,7 +31,7 @@ _AFTER_IMPORTANCE = Auto(exact_seconds=0.05, particles=FEW_PARTICLES)
 
 
 @dataclass(frozen=True)
-class Fitting(Generic[Kept]):
+class Fitting[Kept]:
     """One fit of some histories.
 
     Attributes:

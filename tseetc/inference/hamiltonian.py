@@ -25,7 +25,7 @@ class Metric(NamedTuple):
     diagonal: NDArray[np.float64]
 
     @staticmethod
-    def of(dense: NDArray, diagonal: NDArray | None = None) -> "Metric":
+    def of(dense: NDArray, diagonal: NDArray | None = None) -> Metric:
         """From draws of either part. The fewer they are, the more the covariance is shrunk to its diagonal.
 
         With fewer draws than parameters it would be singular, and every trajectory would run to its limit.
@@ -68,7 +68,7 @@ class Tuning(NamedTuple):
     def step_size(self) -> float:
         return float(np.exp(self.averaging[1]))
 
-    def restarted(self, step_size: float, leaning: float = 10) -> "Tuning":
+    def restarted(self, step_size: float, leaning: float = 10) -> Tuning:
         """Search for the step size afresh, from this one and leaning towards one so many times larger."""
         start = np.log(step_size)
         averaging = start, start, np.float64(0), np.int64(0), start + np.log(leaning)

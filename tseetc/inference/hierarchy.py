@@ -41,7 +41,7 @@ class Hierarchy(NamedTuple):
     tuning: Any = None
 
     @staticmethod
-    def of(model: Model, arms: int, features: NDArray | None = None) -> "Hierarchy":
+    def of(model: Model, arms: int, features: NDArray | None = None) -> Hierarchy:
         """The prior. A built-in program gets features centred and, unless they are 0 or 1, standardised."""
         features = np.zeros((arms, 0)) if features is None else np.asarray(features, float)
         population_of(model, features.shape[1])  # names a mistake now
@@ -123,7 +123,7 @@ class Hierarchy(NamedTuple):
         assert self.own is not None
         return values[:, self.stride - 1 :: self.stride][:, -self.own.shape[1] :]
 
-    def without(self, arm: int) -> "Hierarchy":
+    def without(self, arm: int) -> Hierarchy:
         """After an arm has left. The chains must then be tuned again."""
         own = self.own if self.own is None or arm >= self.own.shape[-1] else np.delete(self.own, arm, -1)
         return self._replace(features=np.delete(self.features, arm, 0), own=own, tuning=None)

@@ -34,7 +34,7 @@ class JointPotential:
     counts: AnyArray
 
     @staticmethod
-    def of(posterior: Hierarchy, histories: Sequence[History], growing: bool) -> "JointPotential":
+    def of(posterior: Hierarchy, histories: Sequence[History], growing: bool) -> JointPotential:
         model, counts = posterior.model, None
         if model.emission == "state":
             counts, histories = counted_moves(histories, model.states)

@@ -33,7 +33,7 @@ class Potential:
     in_logs: bool = field(metadata={"static": True})
 
     @staticmethod
-    def of(model: Model, history: History) -> "Potential":
+    def of(model: Model, history: History) -> Potential:
         prior, blocks = model.prior, encode(history, model.states, model.reward_count)
         axes = () if prior.exchangeable else tuple(prior.state_axes.items())
         with jax.enable_x64(True):

@@ -20,7 +20,7 @@ class Student(NamedTuple):
     inverse_root: NDArray[np.float64]
 
     @staticmethod
-    def fit(guides: NDArray, weights: NDArray | None = None) -> "Student":
+    def fit(guides: NDArray, weights: NDArray | None = None) -> Student:
         """From positions ``[group, axis, guide]``, and any weights ``[..., group, 1, guide]``."""
         size, identity = guides.shape[1], np.eye(guides.shape[1])
         weights = np.ones(guides.shape[-1:]) if weights is None else weights
@@ -71,7 +71,7 @@ class StudentMixture(NamedTuple):
     @staticmethod
     def fit(
         rng: np.random.Generator, guides: NDArray, parts: int, steps: int = 5, widest: float = 2.5
-    ) -> "StudentMixture":
+    ) -> StudentMixture:
         """By expectation-maximisation from random centres. One more part is wide, to reach faint tails."""
         whole = Student.fit(guides)
         plain = whole.standardised(ungrouped(guides))
@@ -122,7 +122,7 @@ class StudentMixture(NamedTuple):
             density[group] = heights[:, group] @ np.exp(-(_DEGREES + size) / 2 * logs)
         return density
 
-    def of_groups(self, kept: NDArray) -> "StudentMixture":
+    def of_groups(self, kept: NDArray) -> StudentMixture:
         return StudentMixture(Student(*(part[:, kept] for part in self.parts)), self.shares[:, kept])
 
     def _log_parts(self, position: NDArray) -> NDArray[np.float64]:

@@ -41,7 +41,7 @@ class Points(NamedTuple):
     """What the data that is being tempered in adds to it."""
     belief: NDArray[np.float64]
 
-    def take(self, indices: NDArray) -> "Points":
+    def take(self, indices: NDArray) -> Points:
         return Points(*(part.take(indices, axis=-1) for part in self))
 
 

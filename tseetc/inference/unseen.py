@@ -30,7 +30,7 @@ class Narrowed(NamedTuple):
     posterior: Any = None
 
     @staticmethod
-    def of(model: Model, history: History) -> "Narrowed":
+    def of(model: Model, history: History) -> Narrowed:
         """``seen`` is None, and nothing changes, where there is nothing to gain."""
         unchanged = Narrowed(model, None, model, history)
         if not (model.is_conjugate and history.size and history.outcomes.dtype.kind == "i"):

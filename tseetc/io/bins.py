@@ -17,7 +17,7 @@ class Bins:
     values: tuple[float, ...] | None
 
     @staticmethod
-    def checked(bins: ArrayLike | None, values: ArrayLike | None) -> "Bins | None":
+    def checked(bins: ArrayLike | None, values: ArrayLike | None) -> Bins | None:
         if bins is None:
             if values is not None:
                 raise InputError("--values gives each bin its reward. Give the bins' edges with --bins.")
@@ -63,6 +63,6 @@ def _finite(numbers: ArrayLike) -> tuple[float, ...]:
     """A flat list of finite numbers, or else nothing."""
     try:
         floats = np.atleast_1d(as_floats(numbers))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return ()
     return tuple((floats + 0.0).tolist()) if floats.ndim == 1 and np.isfinite(floats).all() else ()

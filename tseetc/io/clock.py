@@ -49,7 +49,7 @@ class Step:
     unit: Unit = "number"
 
     @staticmethod
-    def parse(given: str | float | timedelta) -> "Step":
+    def parse(given: str | float | timedelta) -> Step:
         """Read ``5``, ``100ms``, ``1 day`` or a ``timedelta``."""
         text = f"{given // _MICROSECOND}us" if isinstance(given, timedelta) else str(given).strip()
         match = re.fullmatch(r"(\d*\.?\d+(?:e-?\d{1,2})?)?\s*([^\W\d]*)", text)
@@ -104,7 +104,7 @@ class Clock:
     offset: int = 0
 
     @staticmethod
-    def starting_at(moment: Moment, step: Step) -> "Clock":
+    def starting_at(moment: Moment, step: Step) -> Clock:
         """The clock whose step 0 is at a date or time."""
         try:
             zoned = datetime.fromisoformat(str(moment).strip()).tzinfo is not None
@@ -170,7 +170,7 @@ class Clock:
                 reached = start.replace(year, month + 1, day)
             else:
                 reached = start + step * self.step.length * _MICROSECOND
-        except (OverflowError, ValueError):
+        except OverflowError, ValueError:
             raise LimitError(f"Step {step:,} of {self.step} each is past the year 9999.") from None
         if self.zoned:
             return reached.replace(tzinfo=timezone(self.offset * _MICROSECOND))
@@ -209,6 +209,6 @@ def _number(moment: Any) -> int | float:
         whole = isinstance(moment, Integral) or (isinstance(moment, str) and moment.lstrip("+-").isdigit())
         if isinstance(moment, Real | str) and math.isfinite(float(moment)):
             return int(moment) if whole else float(moment)  # type: ignore[arg-type]
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         pass
     raise InputError(f"The time {moment!r} is not a number, and the times here are numbers.")

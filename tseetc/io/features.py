@@ -73,7 +73,7 @@ class Features:
             )
         return np.array([self.rows[arm] for arm in arms], float).reshape(len(arms), len(self.terms))
 
-    def with_arm(self, arm: str, values: Mapping[str, Any] | None) -> "Features":
+    def with_arm(self, arm: str, values: Mapping[str, Any] | None) -> Features:
         """With a row for one more arm. Without ``values`` it keeps its own, or else takes the average."""
         if values is None:
             row = self.rows.get(arm, self.of(self.rows).mean(0).tolist())

@@ -70,7 +70,7 @@ def _decode(data: bytes, encoding: str | None, name: str) -> str:
             if encoding
             else charset_normalizer.from_bytes(data, cp_isolation=unicode, threshold=np.inf).best()
         )
-    except (LookupError, UnicodeError):
+    except LookupError, UnicodeError:
         decoded = None
     if decoded is None:
         raise InputError(

@@ -33,7 +33,7 @@ def _is_fit(path: Path) -> bool:
     try:
         with path.open("rb") as source, h5py.File(source, "r") as file:
             return str(file["posterior"].attrs["inference_library"]) == "tseetc"
-    except (OSError, KeyError, ValueError, RuntimeError):
+    except OSError, KeyError, ValueError, RuntimeError:
         return False
 
 
@@ -41,7 +41,7 @@ def _is_session(path: Path) -> bool:
     try:
         with zipfile.ZipFile(path) as archive, archive.open("header.npy") as header:
             return f'"format": "{SESSION_FORMAT}"'.encode() in header.read(_END_BYTES)
-    except (zipfile.BadZipFile, KeyError, EOFError, RuntimeError):
+    except zipfile.BadZipFile, KeyError, EOFError, RuntimeError:
         return False
 
 

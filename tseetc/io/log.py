@@ -77,7 +77,7 @@ class Log:
     @staticmethod
     def from_arrays(
         times: ArrayLike, rewards: ArrayLike, arms: str | Sequence[Any] = "arm", *, repeats: bool = False
-    ) -> "Log":
+    ) -> Log:
         """A log from one entry a row.
 
         Args:
@@ -88,7 +88,7 @@ class Log:
         """
         try:
             steps, values = np.ma.filled(np.ma.asarray(times), 0), as_floats(rewards)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise InputError("A log's times and rewards must be flat lists of numbers.") from None
         labels = np.full(steps.shape, arms) if isinstance(arms, str) else np.asarray(arms).astype(str)
         if steps.ndim != 1 or not steps.shape == values.shape == labels.shape:
@@ -122,7 +122,7 @@ class Log:
         measurements: NDArray[np.float64] | None = None,
         pulled: NDArray[np.bool_] | None = None,
         **about: Any,
-    ) -> "Log":
+    ) -> Log:
         """Sort rows whose arms are ``indices`` into ``arms``, and drop blank ones that were no pull.
 
         Several rows of one arm in one step are refused without ``repeats``. With ``bins``, the ``rewards``

@@ -93,9 +93,11 @@ def _check_replaceable(path: AnyPath, kind: Kind) -> None:
     given, target = Path(path).expanduser(), real_path(path)
     if (given.exists() and not given.is_file()) or not target.parent.is_dir():
         raise InputError(f"Cannot write {path}: give the name of a file in a folder that exists.")
-    if not target.exists():
+    try:
+        size = target.stat().st_size  # Unlike exists(), this reports a name that is too long.
+    except FileNotFoundError:
         return
-    if target.stat().st_size and not kind.recognises(target):
+    if size and not kind.recognises(target):
         raise InputError(
             f"Cannot write {path}: it already holds something other than {kind.name}. "
             "Choose another name, or delete that file."

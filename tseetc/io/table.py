@@ -34,7 +34,7 @@ class Column:
         name = self.name if isinstance(self.name, str) else self.name[first]
         raise InputError(f"{self.origin.at(self.rows[first])}: {shown} in column {name!r} {complaint}")
 
-    def keep(self, wanted: pl.Series) -> "Column":
+    def keep(self, wanted: pl.Series) -> Column:
         """The ``wanted`` cells alone."""
         if wanted.all():
             return self

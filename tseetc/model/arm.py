@@ -64,15 +64,15 @@ class Arm(NamedTuple):
         )  # One product is quicker than many small ones.
         return (rows @ np.asarray(rewards, float)).reshape(self.emission.shape[:-1])
 
-    def map(self, function: Callable[[AnyArray], AnyArray]) -> "Arm":
+    def map(self, function: Callable[[AnyArray], AnyArray]) -> Arm:
         """Apply a function to every array, to index or reshape the leading axes."""
         return Arm(*(_mapped(function, part) for part in self))
 
-    def pick(self, index: Any) -> "Arm":
+    def pick(self, index: Any) -> Arm:
         """Index the leading axes."""
         return self.map(lambda part: part[index])
 
-    def relabel(self, order: AnyArray) -> "Arm":
+    def relabel(self, order: AnyArray) -> Arm:
         """The same arm, in which state ``i`` is what was state ``order[..., i]``."""
         return Arm(
             emission=permuted(self.emission, order, [0]) if self.is_finite else self.emission.relabel(order),

@@ -104,7 +104,7 @@ def numbers(name: str, value: Any, finite: bool = True) -> NDArray[np.float64]:
     """Any nesting of numbers as an array."""
     try:
         array = np.asarray(value, float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"{name} must be numbers, in rows of equal length, not {value!r}.") from None
     if finite and not np.isfinite(array).all():
         raise InputError(f"{name} must be finite, not {value!r}.")

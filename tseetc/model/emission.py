@@ -38,7 +38,7 @@ class Emission:
     sign: int = field(default=1, metadata={"static": True})
 
     @staticmethod
-    def of(distribution: Any) -> "Emission":
+    def of(distribution: Any) -> Emission:
         """From a distribution whose batch shape is ``(states,)``, or ``(1, states)`` in a population."""
         parameters, family = jax.tree.flatten(distribution)
         arrays = (part if hasattr(part, "shape") else np.asarray(part) for part in parameters)
@@ -49,11 +49,11 @@ class Emission:
         """NumPyro's own object, for one arm. Its batch entries are in the order that the program gave."""
         return self.family.unflatten(map(jnp.asarray, self.parameters))
 
-    def map(self, function: Callable[..., AnyArray], *others: "Emission") -> "Emission":
+    def map(self, function: Callable[..., AnyArray], *others: Emission) -> Emission:
         """Apply a function to every array, with its counterparts in any other emissions."""
         return jax.tree.map(function, self, *others)
 
-    def relabel(self, order: AnyArray) -> "Emission":
+    def relabel(self, order: AnyArray) -> Emission:
         return replace(self, entries=permuted(self.entries, order, [0]))
 
     def log_prob(self, rewards: Float[Array, " rewards"]) -> Float[Array, "rewards states"]:

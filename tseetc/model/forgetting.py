@@ -28,7 +28,7 @@ class Fading(NamedTuple):
     powers: NDArray[np.float64]
 
     @staticmethod
-    def of(history: History, time: int, half_life: float) -> "Fading":
+    def of(history: History, time: int, half_life: float) -> Fading:
         """The powers are ``2 ** (-age / half_life)``. What is older than ``HALF_LIVES_KEPT`` is left out."""
         first = time - HALF_LIVES_KEPT * half_life
         recent = History.pool([each.since(first) for each in history.split()])

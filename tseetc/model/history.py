@@ -41,7 +41,7 @@ class History(NamedTuple):
         outcomes: ArrayLike = (),
         pulled: ArrayLike | None = None,
         repeats: bool = False,
-    ) -> "History":
+    ) -> History:
         """The checked history of one arm.
 
         Args:
@@ -72,7 +72,7 @@ class History(NamedTuple):
         return history._replace(pulled=flags[0].astype(bool)) if flags else history
 
     @staticmethod
-    def pool(histories: Sequence["History"]) -> "History":
+    def pool(histories: Sequence[History]) -> "History":
         """Several arms' histories as evidence on one set of parameters. Each keeps its own hidden path."""
         seen = [history for history in histories if history.size] or [EMPTY]
         always_pulled = all(history.pulled is None for history in seen)
@@ -101,7 +101,7 @@ class History(NamedTuple):
         return np.zeros(len(self.restarts) + 1, np.int64) if self.starts is None else self.starts
 
     @property
-    def paid_pulls(self) -> "History":
+    def paid_pulls(self) -> History:
         """The pulls that showed something."""
         if self.tally == (self.size, self.size):
             return self
@@ -150,7 +150,7 @@ class History(NamedTuple):
         end = self.restarts[self.restarts >= size].min(initial=self.size)
         return size + int(np.searchsorted(self.times[size:end], self.times[size], "right"))
 
-    def rows_where(self, kept: NDArray[np.bool_]) -> "History":
+    def rows_where(self, kept: NDArray[np.bool_]) -> History:
         """Some of the observations, as if the others had been rests."""
         if kept.all():
             return self
@@ -159,15 +159,15 @@ class History(NamedTuple):
             [History.of(part.times[rows], part.outcomes[rows], repeats=True) for part, rows in parts]
         )
 
-    def head(self, size: int) -> "History":
+    def head(self, size: int) -> History:
         """The first ``size`` observations."""
         return self._rows(0, size)
 
-    def since(self, time: float) -> "History":
+    def since(self, time: float) -> History:
         """One arm's observations from this time on."""
         return self._rows(int(self.times.searchsorted(time)), self.size)
 
-    def after(self, size: int, stop: int | None = None) -> "History":
+    def after(self, size: int, stop: int | None = None) -> History:
         """The observations after the first ``size``, on a clock that starts at the step after those."""
         later = self._rows(size, self.size if stop is None else stop)
         if not size:
@@ -178,7 +178,7 @@ class History(NamedTuple):
             times=times, starts=None if self.starts is None else np.append(0, later.arm_starts[1:])
         )
 
-    def extends(self, earlier: "History") -> bool:
+    def extends(self, earlier: History) -> bool:
         """Whether this is ``earlier`` with nothing but later steps added."""
         head = self.head(earlier.size)
         return (
@@ -202,7 +202,7 @@ class History(NamedTuple):
             for part in parts
         ]
 
-    def _rows(self, start: int, stop: int) -> "History":
+    def _rows(self, start: int, stop: int) -> History:
         first, last = self.restarts.searchsorted([start, stop]) if len(self.restarts) else (0, 0)
         return History(
             self.times[start:stop],

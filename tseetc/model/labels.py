@@ -41,7 +41,7 @@ class Features(NamedTuple):
     between: NDArray[np.float64]
 
     @staticmethod
-    def of(arms: Arm) -> "Features":
+    def of(arms: Arm) -> Features:
         """Square roots of probabilities have about the same error at any size."""
         states = arms.initial.shape[-1]
         if arms.is_finite:
@@ -54,10 +54,10 @@ class Features(NamedTuple):
         )
         return Features(np.nan_to_num(own, posinf=0), np.nan_to_num(moves) * (1 - np.eye(states))[..., None])
 
-    def relabel(self, order: NDArray[np.intp]) -> "Features":
+    def relabel(self, order: NDArray[np.intp]) -> Features:
         return Features(permuted(self.own, order, [0]), permuted(self.between, order, [0, 1]))
 
-    def each_sorted(self) -> "Features":
+    def each_sorted(self) -> Features:
         """Each kind of parameter sorted on its own, which leaves it less variance than any labelling does."""
         between = self.between.reshape(len(self.own), -1, self.between.shape[-1])
         return Features(np.sort(self.own, 1), np.sort(between, 1).reshape(self.between.shape))
@@ -70,12 +70,12 @@ class Features(NamedTuple):
         sizes = np.append(np.abs(centre).max(0), np.ones(self.between.shape[-1]))
         return variances + (1e-12 * sizes) ** 2 + 1e-300
 
-    def pivot(self) -> "Features":
+    def pivot(self) -> Features:
         """The mean, with each kind of parameter weighted by its precision. It has no axis of draws."""
         weights, centre = np.split(1 / self.variances(), [self.own.shape[-1]]), self.own.mean(0)
         return Features((centre - centre.mean(0)) * weights[0], self.between.mean(0) * weights[1])
 
-    def order_towards(self, pivot: "Features") -> NDArray[np.intp]:
+    def order_towards(self, pivot: Features) -> NDArray[np.intp]:
         """For each draw, the order that brings it nearest to the pivot: that of the largest inner product."""
         draws, states, _ = self.own.shape
         own = self.own - self.own.mean(1, keepdims=True)

@@ -14,7 +14,7 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Float, Int
 
-from tseetc.compiling import add, apart, at, put, single_kernel
+from tseetc.compiling import add, apart, at, put
 from tseetc.model.arm import Arm
 from tseetc.model.blocks import IDENTITY, Blocks
 from tseetc.model.symbols import first_symbols, log_weights
@@ -121,7 +121,6 @@ def _forward(first: Array, weights: Array | None, belief: Array, blocks: Blocks,
     return Forward(jnp.log(total) + np.log(2) * exponent, belief / total, table, exponents, visited)
 
 
-@single_kernel
 def _multiply_out(
     table: Array,
     exponents: Array,
@@ -179,7 +178,6 @@ def _with_slope(primals: tuple, tangents: tuple) -> tuple[Array, Array]:
     return passed.log_likelihood, sum(term.sum() for term in jax.tree.leaves(terms)) / total
 
 
-@single_kernel
 def _gradients(passed: Forward, weights: Array | None, blocks: Blocks, nothing: tuple) -> tuple:
     """The gradient in the table, the weights and the initial belief, all up to one factor."""
     _, products, length = blocks.sizes

@@ -11,7 +11,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float
 
-from tseetc.compiling import add, apart, at, put, single_kernel
+from tseetc.compiling import add, apart, at, put
 from tseetc.model.arm import Arm
 from tseetc.model.blocks import Blocks
 from tseetc.model.emission import safe_log
@@ -58,7 +58,6 @@ def _matrix(table: Array, weights: Array | None, blocks: Blocks, index: Array) -
     return matrix if weights is None else matrix + at(weights, at(blocks.letters, index))[:, None]
 
 
-@single_kernel
 def _multiply_out(
     table: Array, weights: Array | None, belief: Array, visited: Array | None, blocks: Blocks
 ) -> tuple:

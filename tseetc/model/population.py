@@ -40,7 +40,7 @@ class OneArm:
     among: int = 1
 
     @staticmethod
-    def that_runs(population: Callable[..., Arm]) -> "OneArm":
+    def that_runs(population: Callable[..., Arm]) -> OneArm:
         """With the fewest features that the function takes."""
         failures = []
         for columns in range(MAX_COLUMNS + 1):

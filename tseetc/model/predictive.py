@@ -41,7 +41,7 @@ class Schedule(NamedTuple):
     steps: AnyArray
 
     @staticmethod
-    def of(history: History, states: int) -> "Schedule":
+    def of(history: History, states: int) -> Schedule:
         is_first, steps = history.rests >= 0, history.step_numbers
         blank = History(
             history.times[is_first],

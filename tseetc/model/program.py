@@ -90,7 +90,7 @@ class Program:
             return arm._replace(emission=replace(arm.emission, sign=self.sign))
         return arm if self.columns is None else arm._replace(emission=arm.emission[:, np.array(self.columns)])
 
-    def given(self, **settings: AnyArray) -> "Program":
+    def given(self, **settings: AnyArray) -> Program:
         """With these further settings."""
         return replace(self, settings={**self.settings, **settings})
 

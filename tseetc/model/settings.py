@@ -85,7 +85,7 @@ class Model:
     sign: int = field(default=1, kw_only=True)
 
     @staticmethod
-    def from_numpyro(function: Callable[[], Arm], rewards: Sequence[float] | None = None) -> "Model":
+    def from_numpyro(function: Callable[[], Arm], rewards: Sequence[float] | None = None) -> Model:
         """The model that a NumPyro function states.
 
         It takes no argument, draws parameters and returns an arm.
@@ -117,7 +117,7 @@ class Model:
         return model
 
     @staticmethod
-    def from_population(function: Callable[..., Arm], rewards: Sequence[float] | None = None) -> "Model":
+    def from_population(function: Callable[..., Arm], rewards: Sequence[float] | None = None) -> Model:
         """The model of arms that are drawn from a population, which is learned too: partial pooling.
 
         Args:
@@ -247,12 +247,12 @@ class Model:
         """Whether the prior and the initial distribution treat all states alike."""
         return (self.conjugate if self.is_conjugate else self.prior).exchangeable
 
-    def with_default_rewards(self, values: ArrayLike | None) -> "Model":
+    def with_default_rewards(self, values: ArrayLike | None) -> Model:
         """This model, with these rewards if it needs a list and declares none."""
         needed = self.is_finite and self.rewards is None and values is not None
         return replace(self, rewards=np.asarray(values).tolist()) if needed else self
 
-    def negated(self) -> "Model":
+    def negated(self) -> Model:
         """The same model of the rewards' negatives, which an agent maximises to keep a cost low."""
         if self.is_finite:
             return replace(self, rewards=(0.0 - self.reward_values).tolist())

@@ -32,7 +32,7 @@ class News:
     told: dict[int, float | None] = field(default_factory=dict)
     seen: dict[int, float] = field(default_factory=dict)
 
-    def without(self, gone: int) -> "News":
+    def without(self, gone: int) -> News:
         """Once an arm has left, and the later ones have moved up."""
 
         def renumbered(outcomes: dict) -> dict:

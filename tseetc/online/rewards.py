@@ -32,7 +32,7 @@ class Rewards:
     minimize: bool
 
     @staticmethod
-    def of(model: Model, log: Log | None, minimize: bool) -> "Rewards":
+    def of(model: Model, log: Log | None, minimize: bool) -> Rewards:
         bins = Bins(log.bins, log.bin_values) if log and log.bins and log.bin_values else None
         return Rewards(model, bins, bool(minimize))
 

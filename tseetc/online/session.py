@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import date, timedelta
 from functools import wraps
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import numpy as np
@@ -35,14 +35,12 @@ from tseetc.online.rewards import Rewards
 from tseetc.online.setup import Setup
 from tseetc.online.snapshot import restore_mind, take_snapshot
 
-Method = TypeVar("Method", bound=Callable[..., Any])
 
-
-def _locked(method: Method) -> Method:
+def _locked[Method: Callable[..., Any]](method: Method) -> Method:
     """One thread at a time."""
 
     @wraps(method)
-    def guarded(session: "Session", *args: Any, **kwargs: Any) -> Any:
+    def guarded(session: Session, *args: Any, **kwargs: Any) -> Any:
         with session._lock:
             return method(session, *args, **kwargs)
 
@@ -340,7 +338,7 @@ class Session:
         write_session(path, SavedSession(header, pulls, arrays), self._files)
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str], agent: Any = None, model: Model | None = None) -> "Session":
+    def load(cls, path: str | os.PathLike[str], agent: Any = None, model: Model | None = None) -> Session:
         """Go on from a saved session.
 
         Args:

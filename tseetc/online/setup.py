@@ -58,7 +58,7 @@ class Setup:
             features=self.features and self.features.of(self.arms),
         )
 
-    def with_model(self, model: Model) -> "Setup":
+    def with_model(self, model: Model) -> Setup:
         return replace(self, rewards=replace(self.rewards, model=model))
 
     def header(self) -> dict[str, Any]:
@@ -79,7 +79,7 @@ class Setup:
         }
 
     @staticmethod
-    def from_header(header: dict[str, Any], model: Model | None) -> "Setup":
+    def from_header(header: dict[str, Any], model: Model | None) -> Setup:
         """Of any format. What format 1 lacks has its default."""
         edges, clock, features = header["bins"], header["clock"], header.get("features")
         bins = edges and Bins(edges, header.get("bin_values") or range(len(edges) + 1))

@@ -37,7 +37,7 @@ class Packing(NamedTuple):
     slots: tuple[tuple[int, int, tuple[int, ...], np.dtype], ...]
 
     @staticmethod
-    def of(value: Any) -> "Packing":
+    def of(value: Any) -> Packing:
         """Small arrays share a buffer with the others of their width."""
         (leaves, tree), sizes, slots = jax.tree.flatten(value), dict[Any, int](), list[Any]()
         for leaf in map(np.asarray, leaves):

@@ -90,7 +90,7 @@ class Planner(ABC):
             self.plan_under(problem.rules, problem.stacked(), problem.reward_values, problem.pulls)
         )
 
-    def suited_to(self, arm_count: int, states: int, pulls: int = 1) -> "Planner":
+    def suited_to(self, arm_count: int, states: int, pulls: int = 1) -> Planner:
         """The planner that will do the work at this size. Raises ``LimitError`` if there is none."""
         return self
 
@@ -103,7 +103,7 @@ class RewardScale(NamedTuple):
     unit_rewards: NDArray[np.float64]
 
     @staticmethod
-    def of(rewards: ArrayLike) -> "RewardScale":
+    def of(rewards: ArrayLike) -> RewardScale:
         values = np.asarray(rewards, float)
         least, spread = float(values.min()), float(values.max() - values.min())
         return RewardScale(least, spread, (values - least) / (spread or 1.0))

@@ -35,7 +35,7 @@ class Grid(NamedTuple):
     resolution: AnyArray
 
     @staticmethod
-    def spanning(arms: Arm, resolution: int, tightenings: int = TIGHTENINGS) -> "Grid":
+    def spanning(arms: Arm, resolution: int, tightenings: int = TIGHTENINGS) -> Grid:
         """A grid that holds every belief from step ``1 + tightenings`` on, whatever is pulled or seen."""
         floor = np.minimum(arms.transition, arms.after_pull).min(-2)
         for _ in range(tightenings):
@@ -45,7 +45,7 @@ class Grid(NamedTuple):
         return Grid(floor, np.asarray(_width(floor) ** 8), np.full(floor.shape[:-1], resolution))
 
     @staticmethod
-    def whole(arms: Arm, resolution: int) -> "Grid":
+    def whole(arms: Arm, resolution: int) -> Grid:
         """An even grid on all beliefs, certain ones too, for arms that are seen before the choice."""
         shape = arms.initial.shape
         return Grid(np.zeros(shape), np.zeros(shape[:-1]), np.full(shape[:-1], resolution))

@@ -70,7 +70,7 @@ class Joint(Planner):
             require_count("resolution", self.resolution)
         require_number("effort", self.effort, most=1e9)
 
-    def suited_to(self, arm_count: int, states: int, pulls: int = 1) -> "Joint":
+    def suited_to(self, arm_count: int, states: int, pulls: int = 1) -> Joint:
         self._check(Size((states,) * arm_count, pulls))
         return self
 

@@ -35,7 +35,7 @@ class Size(NamedTuple):
     outcomes: int = 3
 
     @staticmethod
-    def of(problem: Problem) -> "Size":
+    def of(problem: Problem) -> Size:
         return Size(
             tuple(len(arm.initial) for arm in problem.arms), problem.pulls, len(problem.reward_values)
         )

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from operator import itemgetter
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -21,8 +21,6 @@ from tseetc.planning.indices import Indices, clearing_subsidy, subsidised_gain, 
 from tseetc.planning.kernels import Process, belief_process, splits
 from tseetc.planning.myopic import MyopicPolicy
 from tseetc.problems.problem import Problem
-
-Result = TypeVar("Result")
 
 _MAX_POINTS = 3000
 _CHUNK_ENTRIES = 300_000  # Arms are swept a few at a time, so that memory does not grow with their number.
@@ -43,7 +41,7 @@ class IndexPolicy(NamedTuple):
     @staticmethod
     def of(
         arms: Arm, grid: Grid, rewards: NDArray[np.float64], index: NDArray[np.float64], rules: Rules
-    ) -> "IndexPolicy":
+    ) -> IndexPolicy:
         payoff = pull_gains(arms, rewards, rules.objective)
         return IndexPolicy(MyopicPolicy(payoff), grid, index - np.matvec(grid.points(), payoff))
 
@@ -83,7 +81,7 @@ class Whittle(Planner):
         if self.resolution is not None:
             require_count("resolution", self.resolution)
 
-    def suited_to(self, arm_count: int, states: int, pulls: int = 1) -> "Whittle":
+    def suited_to(self, arm_count: int, states: int, pulls: int = 1) -> Whittle:
         if self.resolution and point_count(states, self.resolution) > _MAX_POINTS:
             most = _resolution(states, _MAX_POINTS)
             raise LimitError(
@@ -165,7 +163,7 @@ def _indices(arms: Arm, grid: Grid, rewards: NDArray[np.float64], rules: Rules) 
     return _in_chunks(swept, arms, grid, rewards, rules)
 
 
-def _in_chunks(
+def _in_chunks[Result](
     function: Callable[[Process, slice], Result],
     arms: Arm,
     grid: Grid,

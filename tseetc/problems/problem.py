@@ -106,7 +106,7 @@ class Problem:
     def action_dependent(self) -> bool:
         return any(arm.transition_when_pulled is not None for arm in self.arms)
 
-    def negated(self) -> "Problem":
+    def negated(self) -> Problem:
         """The same arms paying the negatives, whose best policy keeps this problem's rewards lowest."""
         if self.rewards is not None:
             return replace(self, rewards=(0.0 - self.reward_values).tolist())
@@ -165,7 +165,7 @@ class RandomProblem:
     def action_dependent(self) -> bool:
         return self.model.action_dependent
 
-    def negated(self) -> "RandomProblem":
+    def negated(self) -> RandomProblem:
         """The same prior of arms that pay the negatives."""
         return replace(self, model=self.model.negated())
 

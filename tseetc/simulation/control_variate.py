@@ -17,7 +17,7 @@ from jaxtyping import Array, Bool, Float, Int, Real
 from numpy.typing import NDArray
 
 from tseetc.agents.beliefs import Beliefs
-from tseetc.compiling import in_float64, single_kernel
+from tseetc.compiling import in_float64
 from tseetc.model.arm import AnyArray, Arm
 from tseetc.model.beliefs import advance, move, rested, weigh
 from tseetc.model.objective import USUAL, Rules
@@ -105,13 +105,14 @@ def controlled_rewards(
         )
         pulled[:size] = trace.arms[start : start + room]
         np.put_along_axis(outcomes[:size], pulled[:size], trace.outcomes[start : start + room], axis=1)
-        beliefs, found = _stretch[arms.is_finite](
+        beliefs, found = _steps(
             arms, mean_rewards, value, beliefs, pulled, outcomes, size, np.bool_(rules.all_earn)
         )
         controlled[start : start + room] = np.asarray(found)[:size]
     return controlled
 
 
+@jax.jit
 def _steps(
     arms: Arm,
     mean_rewards: Float[Array, "arms states"],
@@ -132,10 +133,6 @@ def _steps(
         return jax.vmap(advance)(arms, beliefs, outcomes[time]), controlled.at[time].set(reward)
 
     return jax.lax.fori_loop(0, size, step, (beliefs, jnp.zeros(len(choices))))
-
-
-_stretch = {True: jax.jit(single_kernel(_steps)), False: jax.jit(_steps)}
-"""By whether the emission is a matrix: a distribution may be a user's code."""
 
 
 def _expected_change(

@@ -17,7 +17,7 @@ from tseetc.agents.choosing import MOST_PULLS_UNSORTED, decide
 from tseetc.agents.plain import Plain
 from tseetc.agents.randomness import Purpose, stream_key
 from tseetc.agents.record import Record
-from tseetc.compiling import in_float64, put, single_kernel
+from tseetc.compiling import in_float64, put
 from tseetc.model.beliefs import blank, rested
 from tseetc.model.history import History
 from tseetc.simulation.worlds import World
@@ -76,9 +76,8 @@ def play(agent: Agent, task: Task, world: World, advance: Callable[[int], None] 
     room, sees_all = max(_PULLS_A_STRETCH // (task.pulls + of_all.shape[1]), 1), task.seen and agent.sees
     hidden, key = world.start(), jax.device_put(stream_key(task.seed, task.run, Purpose.ACTING))
     mind, record = agent.init(task), Record.empty(task.arms, task.model.outcome_type)
-    fused = task.pulls <= MOST_PULLS_UNSORTED and _runs_only_the_library(agent, task, mind.plan)
     code = _Code(agent.act, agent.observe, agent.is_due, agent.see if sees_all else None, agent.pulls_nothing)
-    stretch = _compile_stretch(code, task.arms, task.pulls, room, task.rules.all_earn, fused)
+    stretch = _compile_stretch(code, task.arms, task.pulls, room, task.rules.all_earn)
     time = recorded = window_end = due = 0
     while time < horizon:
         if time == window_end:
@@ -123,16 +122,8 @@ def _play_on_host(agent: Plain, task: Task, world: World, advance: Callable[[int
     return Trace(np.reshape(arms, (horizon, task.pulls)), np.reshape(outcomes, (horizon, task.pulls)))
 
 
-def _runs_only_the_library(agent: Agent, task: Task, plan: Any) -> bool:
-    """Whether a step is free of a user's agent, policy and distribution, as a single kernel must be."""
-    code = agent.act, agent.observe, agent.is_due, agent.see, type(getattr(plan, "policy", agent))
-    return task.model.is_finite and all(each.__module__.startswith("tseetc.") for each in code)
-
-
 @cache
-def _compile_stretch(
-    code: _Code, arm_count: int, pulls: int, room: int, all_earn: bool, fused: bool
-) -> Callable:
+def _compile_stretch(code: _Code, arm_count: int, pulls: int, room: int, all_earn: bool) -> Callable:
     """The steps of a span, which are at most ``room``, as one compiled function.
 
     It stops early if the agent is due to replan, and says where it stopped and whether that is so.
@@ -166,7 +157,7 @@ def _compile_stretch(
         )
         return *carried, jnp.stack([time, due])
 
-    return jax.jit(single_kernel(stretch) if fused else stretch)
+    return jax.jit(stretch)
 
 
 def _mask(arms: jax.Array, arm_count: int) -> jax.Array:

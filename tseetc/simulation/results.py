@@ -78,7 +78,7 @@ class Results:
     path: Path | None = None
 
     @classmethod
-    def load(cls, path: str | Path) -> "Results":
+    def load(cls, path: str | Path) -> Results:
         """Open a file that ``save`` or ``tseetc run`` wrote."""
         agents, arrays, settings = read_results(path)
         return cls(agents, settings=settings, path=Path(path).expanduser(), **arrays)

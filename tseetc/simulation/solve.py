@@ -38,7 +38,7 @@ def solve(
     seed: int = 0,
     minimize: bool = False,
     objective: str | None = None,
-) -> "SolvedProblem":
+) -> SolvedProblem:
     """Find a policy, with a lower and an upper bound on the optimal average reward.
 
     Args:

@@ -74,7 +74,7 @@ class HiddenChains(NamedTuple):
     shown: AnyArray = None
 
     @staticmethod
-    def of(arms: Arm, seed: int, run: int, values: AnyArray = None) -> "HiddenChains":
+    def of(arms: Arm, seed: int, run: int, values: AnyArray = None) -> HiddenChains:
         moves, emissions = (stream_key(seed, run, purpose) for purpose in (Purpose.MOVES, Purpose.EMISSIONS))
         return HiddenChains(arms, moves, emissions, values)
 
@@ -105,7 +105,7 @@ class HiddenChains(NamedTuple):
             for arm in pulled:
                 shown.append(shows[arm][states[arm]])
                 moves[arm] = after_pull[arm]
-            states[:] = map(getitem, moves, states)
+            states[:] = map(getitem, moves, states, strict=True)
             return shown
 
         # The arms lie last here, as random numbers come, and then change places with the states.

@@ -73,7 +73,7 @@ class Pair(NamedTuple):
     copies: Sequence[float | NDArray] = (1.0, 1.0)
 
     @staticmethod
-    def of(both: Sequence[Quantities], kinds: Sequence[str]) -> "Pair":
+    def of(both: Sequence[Quantities], kinds: Sequence[str]) -> Pair:
         sides = [np.stack(list(side.values()), axis=-1).round(_DECIMALS) for side in both]
         return Pair(list(both[0]), sides, kinds)
 

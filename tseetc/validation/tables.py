@@ -28,7 +28,7 @@ class Check(Protocol):
 
 def cells(table: pd.DataFrame) -> list[list[str]]:
     """Each row's entries, rounded for reading. What is missing is blank."""
-    return [list(map(_cell, table.columns, row)) for row in table.itertuples(index=False)]
+    return [list(map(_cell, table.columns, row, strict=True)) for row in table.itertuples(index=False)]
 
 
 def figure(value: float) -> str:

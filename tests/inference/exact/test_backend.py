@@ -196,7 +196,7 @@ def test_an_update_takes_only_the_new_steps_and_leaves_the_earlier_posterior_alo
     monkeypatch.setattr(module, "advance", lambda table, step: taken.append(step) or advance(table, step))
     Exact().update(None, earlier, history)
     assert len(taken) == 3
-    assert all(map(np.array_equal, before, earlier.table.paths))
+    assert all(map(np.array_equal, before, earlier.table.paths, strict=True))
 
 
 @pytest.mark.parametrize("initial", [None, [0.2, 0.5, 0.3]])

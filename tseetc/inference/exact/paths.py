@@ -79,7 +79,7 @@ class PathCounts(NamedTuple):
     log_unit: float
 
     @staticmethod
-    def empty(layout: Layout) -> "PathCounts":
+    def empty(layout: Layout) -> PathCounts:
         """The table of the one path of no steps."""
         states, rewards = layout.model.conjugate.emission.concentration.shape
         rows = [1] + [0] * (states - 1)
@@ -131,7 +131,7 @@ def _arrive(
     """The block of the paths that now end in ``state``."""
     if weight == 0:
         return table.keys[0][:0], np.zeros((1, math.prod(grid)))
-    keys, sources = _merge([*map(np.add, table.keys, _increments(table.layout, step, state))])
+    keys, sources = _merge([*map(np.add, table.keys, _increments(table.layout, step, state), strict=True)])
     old_grid = table.layout.grid(table.totals)
     counted = state == len(table.keys) - 1
     place = [slice(-size, None) if counted else slice(size) for size in old_grid]

@@ -77,7 +77,9 @@ class Weights:
 
     def _emission_logs(self, outcome: int | None) -> NDArray:
         most = self.table.totals + (np.arange(len(self.box)) == outcome)
-        return grid_log_marginals(self.prior.emission, [*map(np.arange, most + 1 - self.box, most + 1)])
+        return grid_log_marginals(
+            self.prior.emission, [*map(np.arange, most + 1 - self.box, most + 1, strict=True)]
+        )
 
     def _indices(self, groups: NDArray, column_index: NDArray) -> list[NDArray]:
         """Each state's emission index. State 0 has what the others leave."""

@@ -27,6 +27,7 @@ from tseetc import Arm, History, Model
 from tseetc.inference.base import Draws
 from tseetc.inference.diagnostics import diagnose
 from tseetc.inference.fit import fit_histories
+from tseetc.model.conjugate import default_concentration
 from tseetc.parallel import core_count
 
 # States, rewards, observations and whether there are gaps. The first is the headline.
@@ -72,6 +73,7 @@ def stan(program: Any, model: Model, history: History, seed: int) -> Timed:
         "T": len(outcomes),
         "outcome": outcomes,
         "epsilon": model.epsilon,
+        "concentration": default_concentration(rewards),
     }
     start = time.perf_counter()
     sampled = program.sample(

@@ -98,6 +98,7 @@ def test_every_backend_takes_looks_and_blank_pulls_or_refuses_them_by_name(backe
         assert np.isfinite(tseetc("backtest", *command, "--json").json["overall"]["log_score"])
 
 
+@pytest.mark.slow
 def test_a_partial_fit_leads_with_the_population_and_the_effects(tmp_path):
     log, features = cohort(30, 30)
     options = log_file(tmp_path, log), "--features", write(tmp_path / "people.csv", features)

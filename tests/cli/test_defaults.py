@@ -109,7 +109,12 @@ def test_a_session_freezes_what_its_bins_earn(file, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "options", [("--bins", 100), ("--bins", "100,200", "--values", "20,150,300"), ("--emission", "lognormal")]
+    "options",
+    [
+        ("--bins", 100),
+        ("--bins", "100,200", "--values", "20,150,300"),
+        pytest.param(("--emission", "lognormal"), marks=pytest.mark.slow),
+    ],
 )
 def test_minimize_chooses_the_fast_arm_and_keeps_the_sign(file, options):
     noise = np.random.default_rng(0).lognormal(0, 0.1, 120)
@@ -118,6 +123,7 @@ def test_minimize_chooses_the_fast_arm_and_keeps_the_sign(file, options):
     assert advice.json["pull"] == ["fast"] and 0 < expected(advice)["fast"] < expected(advice)["slow"]
     replay = command("backtest", path, *options, "--minimize", "--runs", 1, "--json").json
     assert replay["best_fixed_arms"] == ["fast"] and replay["agents"]["random"]["advantage"]["upper"] < 0
+    assert "nan" not in command("backtest", path, *options, "--minimize", "--runs", 1).out
     assert (
         0
         <= min(agent["mean_reward"] for agent in replay["agents"].values())
@@ -177,6 +183,7 @@ def test_the_built_in_problems_state_the_slides_floor():
     )
 
 
+@pytest.mark.slow
 @settings(max_examples=8)
 @given(
     values=st.lists(st.integers(-1000, 1000), min_size=2, max_size=12, unique=True),

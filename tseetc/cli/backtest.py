@@ -16,7 +16,7 @@ from tseetc.cli.options import (
     describe_reading,
     reading_json,
 )
-from tseetc.cli.output import console, print_json, print_table
+from tseetc.cli.output import console, figure_or_dash, print_json, print_table
 
 if TYPE_CHECKING:
     from tseetc.online.backtest import Advantage, ForecastScores, Replay
@@ -83,7 +83,12 @@ def backtest(
 
 def _print_replay(replay: "Replay") -> None:
     rows = [
-        (label, f"{score.mean_reward:.4g}", f"{score.mean_reward_se:.2g}", *_compared(score.advantage))
+        (
+            label,
+            f"{score.mean_reward:.4g}",
+            figure_or_dash(score.mean_reward_se, ".2g"),
+            *_compared(score.advantage),
+        )
         for label, score in replay.agents.items()
     ]
     rows.append(

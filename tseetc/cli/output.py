@@ -42,6 +42,11 @@ def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]], title:
     print(*(line.rstrip() for line in captured.get().splitlines()), sep="\n")
 
 
+def figure_or_dash(value: float, style: str) -> str:
+    """A number for a table, or a dash where there is none, as for the error of a single run."""
+    return "-" if math.isnan(value) else format(value, style)
+
+
 def shortened(name: str, width: int = _WIDEST_NAME) -> str:
     """A long name without its middle, so that it leaves room for the figures."""
     return name if len(name) <= width else f"{name[: width - 11]}...{name[-8:]}"

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from tseetc.cli.output import console, messages, print_table
+from tseetc.cli.output import console, figure_or_dash, messages, print_table
 
 if TYPE_CHECKING:
     from tseetc.simulation.results import Results, Score
@@ -56,7 +56,10 @@ def print_results(results: "Results") -> None:
         columns[2:4] = "exponent", "95% interval"
         for agent, row in rows.items():
             value, _, lower, upper = results.exponent(agent)
-            row[1:3] = _figure(value, ".2f"), "-" if math.isnan(lower) else f"{lower:.2f} to {upper:.2f}"
+            row[1:3] = (
+                figure_or_dash(float(value), ".2f"),
+                "-" if math.isnan(lower) else f"{lower:.2f} to {upper:.2f}",
+            )
     console.print(f"{results.measure} after {results.horizon:,} steps", style="bold")
     console.print(f"Problem: {results.title}\nBenchmark: {results.benchmark}", soft_wrap=True)
     print_table(columns, ([agent, *row] for agent, row in rows.items()))
@@ -102,10 +105,6 @@ def _row(score: "Score", style: str) -> list[str]:
         f"{score.mean_reward:#.4g}",
         f"{score.seconds:.1f}",
     ]
-
-
-def _figure(value: Any, style: str) -> str:
-    return "-" if math.isnan(value) else format(value, style)
 
 
 def _notes(results: "Results", scores: dict[str, "Score"]) -> list[str]:

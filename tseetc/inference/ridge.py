@@ -40,7 +40,7 @@ def along_ridge(rng: np.random.Generator, target: Target, points: Points, observ
     size = np.exp(rng.uniform(-1.5, 0, count))
 
     def along(walkers: _Walkers, state: int, other: int) -> _Walkers:
-        log_scale: NDArray = size * rng.standard_normal(count)
+        log_scale = size * rng.standard_normal(count)
         log_stretch = (walkers.emission.shape[1] - 2 * states) * log_scale
         return _metropolis(
             rng, walkers, _scaled(walkers, state, other, np.exp(log_scale)), log_stretch, floor
@@ -62,7 +62,7 @@ def along_ridge(rng: np.random.Generator, target: Target, points: Points, observ
         return to_rows(target, points, unshifted, np.log(stretch))
 
 
-def _scaled(walkers: _Walkers, state: int, other: int, scale: NDArray) -> _Walkers:
+def _scaled(walkers: _Walkers, state: int, other: int, scale: NDArray | float) -> _Walkers:
     """The point of the ridge at which one state's emission is so many times as far from another's."""
     pairs, emission = walkers.pairs.copy(), walkers.emission.copy()
     emission[state] = emission[other] + scale * (emission[state] - emission[other])

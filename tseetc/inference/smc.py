@@ -211,12 +211,14 @@ class SMC(Backend[Particles]):
         start = points.position
         distance_if_independent = 2 * moves.by_group(start, self.populations).var(-1).mean(0)
         mixed, noise = not len(start), 2 / np.sqrt(state.weights.size)
-        parts = min(self.particles // (16 * len(start) + 1), _MOST_PARTS)
+        # A distribution's spare state may lie anywhere, which gives the posterior more branches to fit.
+        for_each_axis, em_steps = (16, 5) if target.model.is_finite else (12, 10)
+        parts = min(self.particles // (for_each_axis * len(start) + 1), _MOST_PARTS)
         acceptance, mixture = 1.0, None
         for done in range(0 if mixed else self.max_rounds):
             before, guides = points.position, self._guides(points)
             if parts > 1 and (acceptance < _POOR_FIT_BELOW if mixture is None else done % 3 == 1):
-                mixture = StudentMixture.fit(rng, guides, parts)
+                mixture = StudentMixture.fit(rng, guides, parts, em_steps)
             points = moves.metropolis(
                 rng, target, points, (mixture or Student.fit(guides)).propose(rng, points)
             )

@@ -102,7 +102,9 @@ def test_every_backend_takes_looks_and_blank_pulls_or_refuses_them_by_name(backe
 def test_a_partial_fit_leads_with_the_population_and_the_effects(tmp_path):
     log, features = cohort(30, 30)
     options = log_file(tmp_path, log), "--features", write(tmp_path / "people.csv", features)
-    text = tseetc("fit", *options, "--partial-pool").out
+    text = tseetc("fit", *options, "--partial-pool", "--report", tmp_path / "report.html").out
+    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert page.index("The population") < page.index(">risk<") < page.index(">Arms<")
     assert text.index("The population of 30 arms") < text.index("risk") < text.index("next reward")
     assert len(text.splitlines()) < 50
     scores = [

@@ -79,3 +79,9 @@ def test_a_concentration_for_each_reward_serves_every_number_of_states():
     compared = compare_states(example_log(12), Model(emission_concentration=[2, 1]), states=(1, 2))
     alone = fit(example_log(12), Model(1, [0, 1], emission_concentration=[[2, 1]]))
     assert compared.scores["log evidence"][0] == pytest.approx(alone.arms["example"].log_evidence)
+
+
+def test_the_features_reach_the_fits():
+    log = Log.from_arrays([*TIMES, *TIMES], OUTCOMES * 2, ["a"] * 8 + ["b"] * 8)
+    with pytest.raises(InputError, match="no row for b"):
+        compare_states(log, features={"arm": ["a", "c"], "age": [30, 40]})

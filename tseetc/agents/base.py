@@ -99,6 +99,7 @@ class Agent(ABC):
 
     @property
     def name(self) -> str:
+        """What tables and messages call it."""
         return type(self).__name__.lower()
 
     @abstractmethod

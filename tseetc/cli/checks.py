@@ -38,7 +38,7 @@ class ModelChecks:
                 f"--compare-states takes two or more counts, such as 1,2,3, not {self.compare_states!r}."
             )
 
-    def run(self, log: "Log", fit: "Fit", backend: str, seed: int) -> dict[str, "Check"]:
+    def run(self, log: "Log", fit: "Fit", backend: str, seed: int, features: Any) -> dict[str, "Check"]:
         """The outcome of each check that was asked for, by its heading."""
         checks: dict[str, Check] = {}
         if self.check_memory:
@@ -55,6 +55,7 @@ class ModelChecks:
                 backend,
                 seed,
                 "partial" if fit.population else fit.pooled,
+                features=features,
             )
         return checks
 

@@ -79,7 +79,7 @@ def fit(
     if out:
         fitted.save(out)
         messages.print(f"Saved {out}")
-    checks = checking.run(log, fitted, backend, seed)
+    checks = checking.run(log, fitted, backend, seed, table)
     if as_json:
         figures |= {"population": population_json(fitted.population)} if fitted.population else {}
         arms = {name: _figures(arm) for name, arm in fitted.arms.items()}

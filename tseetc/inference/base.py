@@ -81,6 +81,7 @@ class Backend[Posterior](ABC):
 
     @property
     def name(self) -> str:
+        """What tables and messages call it."""
         return type(self).__name__.lower()
 
     @abstractmethod
@@ -144,6 +145,7 @@ class Backend[Posterior](ABC):
         raise self.cannot_share()
 
     def cannot_share(self) -> InputError:
+        """The error with which this backend refuses partial pooling."""
         return InputError(
             f"The backend {self.name} fits each arm apart, so it cannot pool them partly. Use nuts, or auto."
         )

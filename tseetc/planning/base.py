@@ -60,6 +60,7 @@ class Planner(ABC):
 
     @property
     def name(self) -> str:
+        """What tables and messages call it."""
         return type(self).__name__.lower()
 
     @abstractmethod

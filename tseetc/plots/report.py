@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 
 from tseetc.inference.arm_fit import ArmFit
 from tseetc.inference.fit import Fit
+from tseetc.inference.population_fit import PopulationFit
 from tseetc.inference.summary import summary
 from tseetc.io.kinds import REPORT
 from tseetc.io.log import Log, listing
@@ -90,6 +91,8 @@ def write_report(
 
 
 def _fit_blocks(fit: Fit, log: Log | None, checks: Mapping[str, Check]) -> Iterator[Block]:
+    if fit.population:
+        yield from _population_blocks(fit.population)
     yield _arms_block(fit)
     yield from _check_blocks(checks)
     names = sorted(
@@ -110,6 +113,22 @@ def _cross_check_blocks(check: CrossCheck, log: Log | None, checks: Mapping[str,
 
 def _check_blocks(checks: Mapping[str, Check]) -> Iterator[Block]:
     return (Block(name, 2, check.verdict, check.table()) for name, check in checks.items())
+
+
+def _population_blocks(population: PopulationFit) -> Iterator[Block]:
+    rows = [
+        {"quantity": name, "over the arms": part, **estimate._asdict()}
+        for name, variation in population.variation.items()
+        for part, estimate in variation._asdict().items()
+    ]
+    yield Block("The population", 2, "Intervals hold 90% of the posterior.", pd.DataFrame(rows))
+    if rows := [
+        {"feature": feature, "quantity": name, **effect._asdict()}
+        for feature, effects in population.effects.items()
+        for name, effect in effects.items()
+    ]:
+        guide = "Each is for one unit more of a number, or for a category against the commonest."
+        yield Block("The features' effects", 2, guide, pd.DataFrame(rows))
 
 
 def _arms_block(fit: Fit) -> Block:

@@ -72,6 +72,7 @@ class Problem:
 
     @property
     def rules(self) -> Rules:
+        """Whose rewards count, and whether every arm is seen."""
         return Rules(self.objective, self.seen)
 
     @property
@@ -81,6 +82,7 @@ class Problem:
 
     @property
     def arm_count(self) -> int:
+        """The number of arms."""
         return len(self.arms)
 
     @property
@@ -104,6 +106,7 @@ class Problem:
 
     @property
     def action_dependent(self) -> bool:
+        """Whether a pull changes how an arm moves."""
         return any(arm.transition_when_pulled is not None for arm in self.arms)
 
     def negated(self) -> Problem:
@@ -155,14 +158,17 @@ class RandomProblem:
 
     @property
     def rules(self) -> Rules:
+        """Whose rewards count, and whether every arm is seen."""
         return Rules(self.objective, self.seen)
 
     @property
     def rewards(self) -> Sequence[float] | None:
+        """The reward values, or None under a distribution."""
         return tuple(self.model.reward_values.tolist()) if self.model.is_finite else None
 
     @property
     def action_dependent(self) -> bool:
+        """Whether a pull changes how an arm moves."""
         return self.model.action_dependent
 
     def negated(self) -> RandomProblem:

@@ -90,6 +90,7 @@ class Results:
 
     @property
     def runs(self) -> int:
+        """The number of runs of each agent."""
         return len(self.gain)
 
     @property
@@ -99,6 +100,7 @@ class Results:
 
     @property
     def swept(self) -> bool:
+        """Whether ``time`` holds the horizons of a sweep."""
         return bool(self.settings["sweep"])
 
     @property

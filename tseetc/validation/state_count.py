@@ -94,6 +94,7 @@ def compare_states(
     seed: int = 0,
     pool: bool | str = False,
     held_out: float = 0.25,
+    features: Any = None,
 ) -> StateComparison:
     """Fit the model with each number of states, to all of a log and to all but its last part.
 
@@ -105,6 +106,7 @@ def compare_states(
         seed: The source of every random number.
         pool: As in ``fit``.
         held_out: The share of the pulls, the latest in the log, that the second fit does not see.
+        features: As in ``fit``.
 
     Returns:
         The ``scores`` of each number of states, the best ``by_evidence`` and ``by_forecast``, and a
@@ -136,7 +138,9 @@ def compare_states(
 
     rows, forecasts = [], []
     for each in models:
-        whole, trained = (fit_histories(data, each, backend, seed, pool) for data in (arms, earlier))
+        whole, trained = (
+            fit_histories(data, each, backend, seed, pool, features=features) for data in (arms, earlier)
+        )
         forecasts.append(_held_out_scores(trained, arms))
         rows.append(
             (each.states, *_evidence(whole), forecasts[-1].sum(), whole.converged and trained.converged)

@@ -42,14 +42,19 @@ def everyone(explore: int) -> list[str]:
     return [exploring(explore)[0] if name == "tseetc" else name for name in usual_agents("pulled")]
 
 
+def tabulated(explore: int) -> list[str]:
+    """The agents that the table of the larger problems shows."""
+    return [agent for agent in everyone(explore) if agent not in ("thompson", "stay", "discounted-ts")]
+
+
 # TSEETC's setting is chosen on runs that are also reported, which favours it. Its default is 14 for two arms.
 PARTS = {
     "explore-paper": Part("paper", ["tseetc", *exploring(10, 20, 28)], 20),
     "explore-bayes": Part("bayes", ["tseetc", *exploring(4, 5, 6, 8, 10)], 20),
     "paper": Part("paper", usual_agents("pulled"), 100, "regret.png"),
     "bayes": Part("bayes", everyone(6), 100, "regret-bayes.png"),
-    "states": Part("bayes:states=3", everyone(6), 100),
-    "arms": Part("bayes:arms=8", everyone(24), 100),
+    "states": Part("bayes:states=3", tabulated(6), 100),
+    "arms": Part("bayes:arms=8", tabulated(24), 100),
     "sweep": Part("bayes", ["tseetc"], 40, "exponent.png", swept=True),
 }
 

@@ -29,7 +29,8 @@ _ALONG_A_RIDGE = "nuts:warmup=250,draws_per_chain=1250,retries=1"
 _FOR_POPULATIONS = "nuts:warmup=200,draws_per_chain=250,retries=7,target_accept=0.8"
 
 _FEW_ROUNDS = 10
-"""So many particles give ample draws well before they have mixed in full. The diagnostics check that."""
+"""Many particles give ample draws before they have mixed in full, and the diagnostics check that. With over
+two states there may be modes to weigh, which takes every round."""
 
 FEW_PARTICLES = 128
 """The first try where each particle costs much: on a long history, or on many arms."""
@@ -82,7 +83,7 @@ class Auto(Backend[Delegated]):
             return [Exact()]
         if model.prior.dimension <= _SMC_UP_TO_PARAMETERS or unreachable_modes(model, history):
             first = self.particles if history.size < _LONG_FROM_PULLS else min(self.particles, FEW_PARTICLES)
-            rounds = _FEW_ROUNDS if first >= SMC.particles else SMC.max_rounds
+            rounds = _FEW_ROUNDS if first >= SMC.particles and model.states <= 2 else SMC.max_rounds
             return [SMC(first, max_rounds=rounds), SMC(4 * first), SMC(16 * first)]
         fallback = [SMC(4 * self.particles)] if history.size <= _SMC_AS_FALLBACK_UP_TO_PULLS else []
         return [as_backend("nuts"), *fallback]

@@ -239,3 +239,9 @@ def test_availability_for_one_question_does_not_last():
 def test_a_session_that_cannot_work_is_refused(arguments, message):
     with pytest.raises(InputError, match=message):
         Session(**arguments)
+
+
+def test_repeats_in_an_open_step_are_refused_and_not_dropped():
+    rows = {"time": [0, 1, 1], "arm": list("baa"), "reward": [1, 1, 0], "called": ["1", "", ""]}
+    with pytest.raises(InputError, match="'a' has 2 rows in the last step"):
+        Session(log=read_log(rows, action="called", repeats=True))

@@ -130,7 +130,13 @@ class Session:
         whole = [rewards.signed(seen.get(name, _unseen(setup, time))) for name in names]
         self._start(setup, [each.head(int(each.times.searchsorted(time))) for each in whole], time)
         for arm, history in enumerate(whole):
-            for outcome in history.since(time).outcomes[:1].tolist():
+            outcomes = history.since(time).outcomes.tolist()
+            if len(outcomes) > 1:
+                raise InputError(
+                    f"Arm {names[arm]!r} has {len(outcomes)} rows in the last step, whose pulls are still to "
+                    "be chosen. Such a step takes one row an arm. Keep one, or fill in its actions."
+                )
+            for outcome in outcomes:
                 self._live.add_seen(arm, outcome)
 
     @property

@@ -72,7 +72,7 @@ class History(NamedTuple):
         return history._replace(pulled=flags[0].astype(bool)) if flags else history
 
     @staticmethod
-    def pool(histories: Sequence[History]) -> "History":
+    def pool(histories: Sequence[History]) -> History:
         """Several arms' histories as evidence on one set of parameters. Each keeps its own hidden path."""
         seen = [history for history in histories if history.size] or [EMPTY]
         always_pulled = all(history.pulled is None for history in seen)

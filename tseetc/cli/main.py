@@ -1,5 +1,7 @@
 """The ``tseetc`` command."""
 
+import atexit
+import gc
 import io
 import os
 import pkgutil
@@ -40,6 +42,9 @@ def main(arguments: list[str] | None = None) -> None:
     # JAX would claim most of a GPU's memory, and leave little to the workers.
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     os.environ.setdefault("JAX_CPU_ENABLE_ASYNC_DISPATCH", "false")
+    # The libraries load many objects, and searching those for garbage takes a quarter of a short command.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -9,13 +9,13 @@ from numpy.typing import NDArray
 
 from tseetc.errors import require_number
 from tseetc.inference.base import Backend, Draws
-from tseetc.inference.diagnostics import MAX_EVIDENCE_ERROR, diagnose
+from tseetc.inference.diagnostics import diagnose
 from tseetc.inference.exact.backend import Exact
 from tseetc.inference.exact.cost import estimate_cost
 from tseetc.inference.hierarchy import Hierarchy
-from tseetc.inference.moves import jumps_for, unreachable_modes
+from tseetc.inference.moves import unreachable_modes
 from tseetc.inference.names import as_backend
-from tseetc.inference.smc import SMC, mean_evidence
+from tseetc.inference.smc import SMC
 from tseetc.inference.unseen import Narrowed, Narrowing
 from tseetc.model.arm import Arm
 from tseetc.model.history import History
@@ -24,26 +24,23 @@ from tseetc.model.settings import Model
 _SMC_UP_TO_PARAMETERS = 16
 _SMC_AS_FALLBACK_UP_TO_PULLS = 2000
 _LONG_FROM_PULLS = 50_000
-_RIDGES_FROM_PULLS = 1000
-_ALONG_A_RIDGE = "nuts:warmup=250,draws_per_chain=1250,retries=1"
 _FOR_POPULATIONS = "nuts:warmup=200,draws_per_chain=250,retries=7,target_accept=0.8"
 
-_FEW_ROUNDS = 10
-"""Many particles give ample draws before they have mixed in full, and the diagnostics check that. With over
-two states there may be modes to weigh, which takes every round."""
+_FEW_ROUNDS = 12
+"""Many particles give ample draws before they have mixed in full, and the diagnostics check that. Separate
+modes must be weighed, which takes every round."""
 
 FEW_PARTICLES = 128
 """The first try where each particle costs much: on a long history, or on many arms."""
 
 
 class Delegated(NamedTuple):
-    """Another backend's posterior. ``pilot`` is the log evidence and its error, if a trial run gave them."""
+    """Another backend's posterior."""
 
     model: Model
     history: History
     backend: Backend[Any]
     posterior: Any
-    pilot: tuple[float, float] | None = None
 
 
 @dataclass(frozen=True)
@@ -81,9 +78,10 @@ class Auto(Backend[Delegated]):
     def _suited(self, model: Model, history: History) -> list[Backend[Any]]:
         if estimate_cost(model, history).seconds <= self.exact_seconds:
             return [Exact()]
-        if model.prior.dimension <= _SMC_UP_TO_PARAMETERS or unreachable_modes(model, history):
+        has_modes = bool(unreachable_modes(model, history))
+        if model.prior.dimension <= _SMC_UP_TO_PARAMETERS or has_modes:
             first = self.particles if history.size < _LONG_FROM_PULLS else min(self.particles, FEW_PARTICLES)
-            rounds = _FEW_ROUNDS if first >= SMC.particles and model.states <= 2 else SMC.max_rounds
+            rounds = _FEW_ROUNDS if first >= SMC.particles and not has_modes else SMC.max_rounds
             return [SMC(first, max_rounds=rounds), SMC(4 * first), SMC(16 * first)]
         fallback = [SMC(4 * self.particles)] if history.size <= _SMC_AS_FALLBACK_UP_TO_PULLS else []
         return [as_backend("nuts"), *fallback]
@@ -94,9 +92,6 @@ class Auto(Backend[Delegated]):
 
     def update(self, rng: np.random.Generator, posterior: Delegated, history: History) -> Delegated:
         model, backend = posterior.model, self.candidates(posterior.model, history)[0]
-        if not posterior.history.size and (pilot := _evidence_if_stuck(rng, backend, model, history)):
-            nuts = as_backend(_ALONG_A_RIDGE)
-            return Delegated(model, history, nuts, nuts.update(rng, nuts.init(model), history), pilot)
         so_far = posterior.posterior if backend == posterior.backend else backend.init(model)
         return Delegated(model, history, backend, backend.update(rng, so_far, history))
 
@@ -104,10 +99,8 @@ class Auto(Backend[Delegated]):
         return posterior.backend.sample(rng, posterior.posterior, draws)
 
     def draws(self, rng: np.random.Generator, posterior: Delegated) -> Draws:
-        model, history, backend, current, pilot = posterior
+        model, history, backend, current = posterior
         draws = backend.draws(rng, current)
-        if pilot and pilot[1] <= MAX_EVIDENCE_ERROR:
-            draws = draws._replace(log_evidence=pilot[0], log_evidence_error=pilot[1])
         for careful in self.candidates(model, history)[1:]:
             if not diagnose(model, draws).problems:
                 break
@@ -131,23 +124,3 @@ class Auto(Backend[Delegated]):
 
     def converged(self, posterior: Delegated) -> bool:
         return posterior.backend.converged(posterior.posterior)
-
-
-def _evidence_if_stuck(
-    rng: np.random.Generator, backend: Backend[Any], model: Model, history: History
-) -> tuple[float, float] | None:
-    """The evidence from a small run of SMC, if its particles do not mix.
-
-    A state that a long history does not need leaves a thin, curved ridge, which gradients follow far better.
-    """
-    may_be = (
-        isinstance(backend, SMC)
-        and model.is_finite
-        and model.states > 2
-        and history.size >= _RIDGES_FROM_PULLS
-    )
-    if not may_be or jumps_for(model, history) or unreachable_modes(model, history):
-        return None
-    trial = SMC(FEW_PARTICLES, populations=6, max_rounds=15)
-    particles = trial.update(rng, trial.init(model), history)
-    return None if particles.mixed else mean_evidence(particles.log_evidence)

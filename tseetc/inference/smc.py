@@ -5,6 +5,7 @@ degenerate, the new data is tempered in, with resampling and Metropolis moves be
 """
 
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -14,9 +15,9 @@ from tseetc.errors import InputError, require_count
 from tseetc.inference import moves, weighted
 from tseetc.inference.base import RULED_OUT_DOUBT, Backend, Draws
 from tseetc.inference.coordinates import IMPOSSIBLE
-from tseetc.inference.diagnostics import standard_error
-from tseetc.inference.ridge import along_ridge, has_ridge
-from tseetc.inference.student import Student, StudentMixture, bridged_evidence
+from tseetc.inference.diagnostics import MIN_EFFECTIVE_SIZE, diagnose, standard_error
+from tseetc.inference.rejuvenation import guides_of, rounds_of_moves
+from tseetc.inference.student import Student, bridged_evidence
 from tseetc.inference.target import Points, Target, pieces_of
 from tseetc.model.arm import Arm
 from tseetc.model.filtering import draws_first
@@ -27,10 +28,9 @@ from tseetc.progress import progress_if_slow
 
 _RESAMPLE_BELOW = 0.5
 _TEMPER_DOWN_TO = 0.4
-_POOR_FIT_BELOW = 0.3
-_MOST_PARTS = 8
 _MIXING, _FINAL_MIXING = 0.65, 0.88
 _RENEWAL = 4
+_LAST_SPELLS = 6
 
 
 class Particles(NamedTuple):
@@ -113,18 +113,23 @@ class SMC(Backend[Particles]):
         model, history = posterior.model, posterior.history
         posterior = self.update(rng, posterior, history)
         target = Target(model, pieces_of(model, history))
-        points = self._rejuvenate(
-            rng, posterior, target, moves.jumps_for(model, history), _FINAL_MIXING
-        ).points
-        assert points is not None
+        # Moving on is far cheaper than starting again with more particles.
+        for _ in range(_LAST_SPELLS):
+            posterior = self._rejuvenate(
+                rng, posterior, target, moves.jumps_for(model, history), _FINAL_MIXING
+            )
+            assert posterior.points is not None
+            points = posterior.points
+            # Resampling leaves relatives side by side, which would read as autocorrelation.
+            shuffled = rng.permuted(np.arange(posterior.weights.size).reshape(self.populations, -1), axis=1)
+            draws = target.draws(*points.take(shuffled.ravel())[:2], self.populations, "populations")
+            if posterior.mixed or (diagnose(model, draws).min_ess or np.inf) >= MIN_EFFECTIVE_SIZE:
+                break
         estimates = [mean_evidence(posterior.log_evidence)]
         if len(points.position):
-            student = Student.fit(self._guides(points))
+            student = Student.fit(guides_of(points))
             estimates.append(mean_evidence(bridged_evidence(rng, target, points, student, self.populations)))
-        # Resampling leaves relatives side by side, which would read as autocorrelation.
-        shuffled = rng.permuted(np.arange(posterior.weights.size).reshape(posterior.weights.shape), axis=1)
         evidence, error = min(estimates, key=lambda estimate: estimate[1])
-        draws = target.draws(*points.take(shuffled.ravel())[:2], self.populations, "populations")
         doubts = (RULED_OUT_DOUBT,) * bool(points.settled.min() < IMPOSSIBLE / 10)
         return draws._replace(log_evidence=evidence, log_evidence_error=error, doubts=doubts)
 
@@ -211,38 +216,13 @@ class SMC(Backend[Particles]):
         start = points.position
         distance_if_independent = 2 * moves.by_group(start, self.populations).var(-1).mean(0)
         mixed, noise = not len(start), 2 / np.sqrt(state.weights.size)
-        # A distribution's spare state may lie anywhere, which gives the posterior more branches to fit.
-        for_each_axis, em_steps = (16, 5) if target.model.is_finite else (12, 10)
-        parts = min(self.particles // (for_each_axis * len(start) + 1), _MOST_PARTS)
-        acceptance, mixture = 1.0, None
-        for done in range(0 if mixed else self.max_rounds):
-            before, guides = points.position, self._guides(points)
-            if parts > 1 and (acceptance < _POOR_FIT_BELOW if mixture is None else done % 3 == 1):
-                mixture = StudentMixture.fit(rng, guides, parts, em_steps)
-            points = moves.metropolis(
-                rng, target, points, (mixture or Student.fit(guides)).propose(rng, points)
-            )
-            acceptance = np.mean(points.position[0] != before[0])
-            if acceptance < 0.2 and (mixture or parts <= 1):
-                for _ in range(2):
-                    points = moves.metropolis(rng, target, points, moves.difference_step(rng, points, guides))
-            # With more states any proposal fits worse, and a walk costs more.
-            if has_ridge(target.model) and acceptance < _POOR_FIT_BELOW ** (target.model.states - 1):
-                for _ in range(2):
-                    walk = along_ridge(rng, target, points, state.history.size + 1)
-                    points = moves.metropolis(rng, target, points, walk)
-            for jump in jumps:
-                points = moves.metropolis(rng, target, points, jump(rng, target, points))
+        rounds = rounds_of_moves(rng, target, points, jumps, state.history.size + 1)
+        for points in islice(rounds, 0 if mixed else self.max_rounds):
             lost = np.square(points.position - start).mean(1) / (distance_if_independent + 1e-300)
             if mixed := bool(lost.min() > mixing - noise):
                 break
         weights = np.full_like(state.weights, 1 / self.particles)
         return state._replace(points=points, arms=target.arms(*points[:2]), weights=weights, mixed=mixed)
-
-    def _guides(self, points: Points) -> NDArray[np.float64]:
-        """Each half guides the other: a proposal fitted to the particles it moves would shrink them."""
-        halves = 2 * self.populations
-        return moves.by_group(points.position, halves)[np.arange(halves) ^ 1]
 
 
 def mean_evidence(logs: NDArray) -> tuple[float, float]:

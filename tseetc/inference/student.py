@@ -1,5 +1,6 @@
 """Student distributions fitted to groups of particles, as proposals and as a bridge to the evidence."""
 
+from itertools import product
 from math import lgamma, log, pi
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from tseetc.inference.moves import Proposal, by_group, ungrouped
 from tseetc.inference.target import Points, Target
 
 _DEGREES = 12.0
+_CACHED = 2**16  # numbers
 
 
 class Student(NamedTuple):
@@ -21,7 +23,7 @@ class Student(NamedTuple):
 
     @staticmethod
     def fit(guides: NDArray, weights: NDArray | None = None) -> Student:
-        """From positions ``[group, axis, guide]``, and any weights ``[..., group, 1, guide]``."""
+        """From positions ``[group, axis, guide]``, and any weights ``[group, 1, guide]``."""
         size, identity = guides.shape[1], np.eye(guides.shape[1])
         weights = np.ones(guides.shape[-1:]) if weights is None else weights
         count = weights.sum(-1, keepdims=True)
@@ -73,18 +75,18 @@ class StudentMixture(NamedTuple):
         rng: np.random.Generator, guides: NDArray, parts: int, steps: int = 5, widest: float = 2.5
     ) -> StudentMixture:
         """By expectation-maximisation from random centres. One more part is wide, to reach faint tails."""
-        whole = Student.fit(guides)
-        plain = whole.standardised(ungrouped(guides))
-        seeds = np.moveaxis(plain[..., rng.choice(guides.shape[-1], parts, replace=False)], -1, 0)[..., None]
-        logs = -4 * np.square(plain - seeds).sum(-2)
+        plain = Student.fit(guides).standardised(ungrouped(guides))
+        seeds = np.moveaxis(plain[..., rng.choice(guides.shape[-1], parts, replace=False)], -1, 0)
+        nearness = 4 * (2 * np.vecmat(seeds, plain) - np.vecdot(seeds, seeds)[..., None])
+        weights = np.exp(nearness - nearness.max(0))
         for done in range(1, steps + 1):
-            weights = np.exp(logs - logs.max(0))
             weights = weights / weights.sum(0) + 1e-4 / parts
             weights = np.concatenate([weights, np.full_like(weights[:1], 0.25)])
             shares = weights.sum(-1, keepdims=True)
-            mixture = StudentMixture(Student.fit(guides, weights[..., None, :]), shares / shares.sum(0))
+            fitted = zip(*(Student.fit(guides, each[:, None]) for each in weights), strict=True)
+            mixture = StudentMixture(Student(*map(np.stack, fitted)), shares / shares.sum(0))
             if done < steps:
-                logs = mixture._log_parts(ungrouped(guides))[:-1]
+                weights = mixture._of_parts(guides)[:-1] + 1e-300
         mixture.parts.root[-1] *= widest
         mixture.parts.inverse_root[-1] /= widest
         return mixture
@@ -100,33 +102,40 @@ class StudentMixture(NamedTuple):
         """So many positions for each group. With ``groups`` at 1, all use the same random numbers."""
         noise = _standard_student(rng, (groups, self.parts.root.shape[-1], count))
         chosen = (rng.random((groups, count)) > self.shares.cumsum(0)[:-1]).sum(0)
-        position = self.parts.centre[0] + self.parts.root[0] @ noise
+        position = np.empty((*self.parts.centre.shape[1:3], count))
         for part, (centre, root) in enumerate(zip(*self.parts[:2], strict=True)):
-            if part:
-                np.copyto(position, centre + root @ noise, where=chosen[:, None] == part)
+            is_chosen = chosen == part
+            # One part has few of the points, so only their noise is transformed.
+            some = is_chosen.any(0).nonzero()[0]
+            moved = centre + root @ noise[..., some]
+            position[..., some] = np.where(is_chosen[:, None, some], moved, position[..., some])
         return ungrouped(position)
 
     def log_density(self, position: NDArray) -> NDArray[np.float64]:
         return np.log(self.density(by_group(position, self.shares.shape[1])) + 1e-300).ravel()
 
     def density(self, position: NDArray) -> NDArray[np.float64]:
-        """At positions ``[group, axis, point]``. A group at a time, so that the work stays in the cache."""
-        (centre, _, inverse), size = self.parts, position.shape[1]
-        heights = self.shares[..., 0] * np.exp(self.parts.log_height[..., 0])
-        maps = np.concatenate([inverse, -inverse @ centre], -1).swapaxes(0, 1) / _DEGREES**0.5
-        density, points = np.empty(position[:, 0].shape), np.ones((size + 1, position.shape[2]))
-        for group, each in enumerate(maps):
-            points[:size] = position[group]
-            offsets = (each.reshape(-1, size + 1) @ points).reshape(len(each), size, -1)
-            logs = np.log(1 + np.einsum("pan,pan->pn", offsets, offsets))
-            density[group] = heights[:, group] @ np.exp(-(_DEGREES + size) / 2 * logs)
-        return density
+        """At positions ``[group, axis, point]``."""
+        return self._of_parts(position).sum(0)
 
     def of_groups(self, kept: NDArray) -> StudentMixture:
         return StudentMixture(Student(*(part[:, kept] for part in self.parts)), self.shares[:, kept])
 
-    def _log_parts(self, position: NDArray) -> NDArray[np.float64]:
-        return np.log(self.shares) + self.parts.log_density(position).reshape(*self.shares.shape[:2], -1)
+    def _of_parts(self, position: NDArray) -> NDArray[np.float64]:
+        """Each part's share times its density. A few points at a time, which stay in the cache."""
+        (centre, _, inverse), (groups, size, count) = self.parts, position.shape
+        maps = np.concatenate([inverse, -inverse @ centre], -1).swapaxes(0, 1) / _DEGREES**0.5
+        points = np.concatenate([position, np.ones((groups, 1, count))], 1)
+        found, width = np.empty((len(centre), groups, count)), max(_CACHED // maps[0, ..., 0].size, 64)
+        for group, start in product(range(groups), range(0, count, width)):
+            some = slice(start, start + width)
+            offsets = (maps[group].reshape(-1, size + 1) @ points[group, :, some]).reshape(
+                len(centre), size, -1
+            )
+            logs = np.log(1 + np.einsum("pan,pan->pn", offsets, offsets))
+            np.exp(-(_DEGREES + size) / 2 * logs, out=found[:, group, some])
+        found *= self.shares * np.exp(self.parts.log_height)
+        return found
 
 
 def _standard_student(rng: np.random.Generator, shape: tuple[int, ...]) -> NDArray[np.float64]:

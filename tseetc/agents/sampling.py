@@ -26,8 +26,8 @@ from tseetc.planning.names import as_planner
 _LIGHT = {
     "smc": "particles=128,populations=1",
     "importance": "effective=60,bank=1024",
-    "nuts": "warmup=200,draws_per_chain=400,retries=0,reuse=0.4",
-    "gibbs": "warmup=200,draws_per_chain=400,retries=0,reuse=0.4",
+    "nuts": "warmup=200,draws_per_chain=400,retries=0,reuse=0.2",
+    "gibbs": "warmup=200,draws_per_chain=400,retries=0,reuse=0.2",
 }
 _FOR_POPULATIONS = "nuts:chains=2,warmup=100,draws_per_chain=64,retries=2,target_accept=0.8"
 _FOR_MANY_ARMS = Importance(effective=60, bank=1024)

@@ -38,7 +38,13 @@ CASES = [
     (2, 20, 1_000, False),
     (4, 5, 1_000, False),
 ]
-BACKENDS = ["nuts", "smc", "gibbs"]
+# Each backend, and a brief run that compiles it. Importance sampling is asked for as many draws as Stan keeps.
+BACKENDS = {
+    "nuts": "nuts:retries=0,warmup=10",
+    "smc": "smc:particles=128",
+    "gibbs": "gibbs:retries=0,warmup=10",
+    "importance:effective=4000": "importance:effective=4000",
+}
 ROUNDS = 5
 
 
@@ -118,8 +124,8 @@ def row(program: Any, compiling: float, case: tuple[int, int, int, bool], folder
     logs = [
         histories(sticky_arm(states, rewards), size, gaps=gaps, seed=seed)[0] for seed in range(ROUNDS + 1)
     ]
-    for backend in BACKENDS:
-        ours(backend + (":particles=128" if backend == "smc" else ":retries=0,warmup=10"), model, logs[-1], 0)
+    for brief in BACKENDS.values():
+        ours(brief, model, logs[-1], 0)
     for seed, history in enumerate(logs[:-1]):
         sides["Stan"].append(stan(program, model, history, seed))
         for backend in BACKENDS:

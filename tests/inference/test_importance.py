@@ -41,6 +41,19 @@ def test_it_matches_the_exact_posterior_within_the_error_that_it_reports(model, 
     assert 23 * forecasts.var(ddof=1) / claimed < stats.chi2.isf(1e-4, 23)
 
 
+def test_on_a_long_history_it_matches_smc_and_repeats_as_closely_as_it_says():
+    arms, backend = {"a": history_of(range(10_000))}, Importance(effective=4000)
+    model = Model(rewards=range(STICKY_ARM.emission.shape[1]))
+    careful = fit_histories(arms, model, "smc").arms["a"]
+    fits = [fit_histories(arms, model, backend, seed).arms["a"] for seed in range(24)]
+    assert all(fit.converged for fit in fits)
+    stays = np.array([fit.draws.transition[..., 0, 0].ravel() for fit in fits])
+    wanted = careful.draws.transition[..., 0, 0]
+    assert is_close(wanted, "populations", stays.mean())
+    claimed = np.mean(stays.var(1) / [fit.min_ess for fit in fits])
+    assert 23 * stays.mean(1).var(ddof=1) / claimed < stats.chi2.isf(1e-4, 23)
+
+
 def test_many_arms_take_it_and_each_is_fitted_as_if_it_were_alone():
     arms = {str(seed): history_of(range(5 + 3 * seed), seed) for seed in range(40)}
     many = fit_histories(arms, BINARY)

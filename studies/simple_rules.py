@@ -17,7 +17,7 @@ HORIZON, RUNS = 5000, 20
 BASELINES = [
     *("beta-ts", "beta-ts:weight=4", "discounted-ts", "discounted-ts:weight=4"),
     *("stay", "stay:threshold=0.7", "epsilon-greedy", "sw-ucb", "sw-ucb:window=10,confidence=0.6"),
-    *("rucb", "q-learning", "seeu"),
+    *("rucb", "q-learning", "seeu", "seeu:block=180,commit=4000,optimism=0.03"),
 ]
 FORGETFUL = "bayes-ucb:half_life=300"
 

@@ -40,9 +40,9 @@ class SEEU(BeliefAgent):
         planner: What finds the policy.
     """
 
-    block: int = 180
-    commit: int = 4000
-    optimism: float = 0.03
+    block: int = 540
+    commit: int = 50_000
+    optimism: float = 0.3
     candidates: int = 8
     planner: str | Planner = "auto"
 

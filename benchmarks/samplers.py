@@ -38,7 +38,7 @@ CASES = [
     (2, 20, 1_000, False),
     (4, 5, 1_000, False),
 ]
-# Each backend, and a brief run that compiles it. Importance sampling is asked for as many draws as Stan keeps.
+# Each backend, and a brief run that compiles it. Importance is asked for as many draws as Stan keeps.
 BACKENDS = {
     "nuts": "nuts:retries=0,warmup=10",
     "smc": "smc:particles=128",

@@ -1,6 +1,6 @@
 """Rounds of Metropolis moves that spread resampled particles out again, with proposals fitted to them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +9,7 @@ from tseetc.inference import moves
 from tseetc.inference.ridge import along_ridge, has_ridge
 from tseetc.inference.student import Student, StudentMixture
 from tseetc.inference.target import Points, Target
+from tseetc.model.history import History
 
 _POOR_FIT, _BAD_FIT = 0.3, 0.2  # shares of proposals that are accepted
 _FEW_PARTS, _MOST_PARTS = 6, 32
@@ -20,14 +21,14 @@ def guides_of(points: Points) -> NDArray[np.float64]:
 
 
 def rounds_of_moves(
-    rng: np.random.Generator, target: Target, points: Points, jumps: Sequence[moves.Jump], observations: int
+    rng: np.random.Generator, target: Target, points: Points, history: History
 ) -> Iterator[Points]:
     """The points after each round, without end.
 
     A round proposes a fresh position for each. While few are accepted, the proposal gains parts, and then
     steps from the old positions are added.
     """
-    dimension, count = points.position.shape
+    (dimension, count), jumps = points.position.shape, moves.jumps_for(target.model, history)
     # A distribution's spare state may lie anywhere, which gives the posterior more branches to fit.
     most = min(count // ((16 if target.model.is_finite else 12) * dimension + 1), _MOST_PARTS)
     parts, age, acceptance = 1, 0, 1.0
@@ -46,14 +47,15 @@ def rounds_of_moves(
             proposer = StudentMixture.fit(rng, guides[..., :: max(most // parts - 1, 1)], parts, steps=6)
         points, age = moved(proposer.propose(rng, points)), age + 1
         acceptance = np.mean(points.position[0] != before[0])
-        if parts >= most:
-            # Beside a mixture of many parts, short steps gain too little for their cost.
-            for _ in range(2 * (acceptance < _BAD_FIT and parts <= _FEW_PARTS)):
+        # Beside a mixture of many parts, short steps gain too little for their cost.
+        is_last, has_few = parts >= most, parts <= _FEW_PARTS
+        if is_last and has_few and acceptance < _BAD_FIT:
+            for _ in range(2):
                 points = moved(moves.difference_step(rng, points, guides))
         # With more states any proposal fits worse, and a walk costs more.
-        if has_ridge(target.model) and acceptance < _POOR_FIT ** (target.model.states - 1) and parts >= most:
-            for _ in range(1 + (parts <= _FEW_PARTS)):
-                points = moved(along_ridge(rng, target, points, observations))
+        if is_last and has_ridge(target.model) and acceptance < _POOR_FIT ** (target.model.states - 1):
+            for _ in range(2 if has_few else 1):
+                points = moved(along_ridge(rng, target, points, history.size + 1))
         for jump in jumps:
             points = moved(jump(rng, target, points))
         yield points

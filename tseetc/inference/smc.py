@@ -115,9 +115,7 @@ class SMC(Backend[Particles]):
         target = Target(model, pieces_of(model, history))
         # Moving on is far cheaper than starting again with more particles.
         for _ in range(_LAST_SPELLS):
-            posterior = self._rejuvenate(
-                rng, posterior, target, moves.jumps_for(model, history), _FINAL_MIXING
-            )
+            posterior = self._rejuvenate(rng, posterior, target, _FINAL_MIXING)
             assert posterior.points is not None
             points = posterior.points
             # Resampling leaves relatives side by side, which would read as autocorrelation.
@@ -141,7 +139,7 @@ class SMC(Backend[Particles]):
         copies = posterior.points.take(np.arange(count).repeat(_RENEWAL))
         state = posterior._replace(points=copies, weights=posterior.weights.repeat(_RENEWAL, 1) / _RENEWAL)
         target = Target(model, pieces_of(model, history, posterior.powers))
-        moved = larger._rejuvenate(rng, state, target, moves.jumps_for(model, history), _MIXING)
+        moved = larger._rejuvenate(rng, state, target, _MIXING)
         assert moved.points is not None
         points = moved.points.take(np.arange(count) * _RENEWAL)
         weights = np.full_like(posterior.weights, 1 / self.particles)
@@ -196,27 +194,25 @@ class SMC(Backend[Particles]):
             target = replace(
                 target, settled=target.settled or pieces_of(model, seen, seen_powers), power=power
             )
-            state = self._rejuvenate(rng, weighed, target, moves.jumps_for(model, history), _MIXING)
+            state = self._rejuvenate(rng, weighed, target, _MIXING)
 
         points = state.points
         assert points is not None
         return state._replace(points=points._replace(settled=points.settled + points.pending))
 
     def _rejuvenate(
-        self,
-        rng: np.random.Generator,
-        state: Particles,
-        target: Target,
-        jumps: list[moves.Jump],
-        mixing: float,
+        self, rng: np.random.Generator, state: Particles, target: Target, mixing: float
     ) -> Particles:
-        """Resample, then move until every coordinate has lost the share ``mixing`` of its correlation."""
+        """Resample, then move until every coordinate has lost the share ``mixing`` of its correlation.
+
+        Rounds that cannot get there are still made, since without them the particles collapse.
+        """
         assert state.points is not None
         points = state.points.take(_resampled(rng, state.weights))
         start = points.position
         distance_if_independent = 2 * moves.by_group(start, self.populations).var(-1).mean(0)
         mixed, noise = not len(start), 2 / np.sqrt(state.weights.size)
-        rounds = rounds_of_moves(rng, target, points, jumps, state.history.size + 1)
+        rounds = rounds_of_moves(rng, target, points, state.history)
         for points in islice(rounds, 0 if mixed else self.max_rounds):
             lost = np.square(points.position - start).mean(1) / (distance_if_independent + 1e-300)
             if mixed := bool(lost.min() > mixing - noise):

@@ -17,7 +17,7 @@ from tseetc.inference.base import Draws, Kind
 from tseetc.inference.coordinates import IMPOSSIBLE, Coordinates, coordinates_of
 from tseetc.model.arm import Arm
 from tseetc.model.blocks import Blocks, encode_in_pieces
-from tseetc.model.filtering import draws_first, filter_many, first_beliefs, weigh_steps
+from tseetc.model.filtering import draws_first, filter_many, first_beliefs, weigh_steps, widest_chunk
 from tseetc.model.forgetting import FadedBlocks, Fading
 from tseetc.model.history import History
 from tseetc.model.prior import Prior, relabelled
@@ -25,8 +25,6 @@ from tseetc.model.program import Values
 from tseetc.model.settings import Model
 
 Data = Sequence[Blocks] | FadedBlocks
-
-_WORTH_SKIPPING = 512
 
 
 class Points(NamedTuple):
@@ -88,11 +86,11 @@ class Target:
 
     def evaluate(self, position: NDArray, labels: NDArray) -> Points:
         arms, log_prior = self.under_prior(position, labels)
-        possible = np.flatnonzero(log_prior > IMPOSSIBLE / 10)
-        if not 0 < len(possible) <= len(log_prior) - _WORTH_SKIPPING:
+        possible, width = np.flatnonzero(log_prior > IMPOSSIBLE / 10), widest_chunk(len(log_prior))
+        if not 0 < len(possible) <= len(log_prior) - width:
             return self._with_data(position, labels, log_prior, arms)
         # What the prior rules out is not filtered. It takes another point's figures, and stays ruled out.
-        some = np.resize(possible, -(-len(possible) // _WORTH_SKIPPING) * _WORTH_SKIPPING)
+        some = np.resize(possible, -(-len(possible) // width) * width)
         points = self._with_data(
             position, labels, log_prior[some], arms.map(lambda part: part.take(some, -1))
         )

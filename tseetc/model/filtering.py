@@ -246,6 +246,11 @@ def first_beliefs(arms: Arm, in_logs: bool) -> NDArray[np.float64]:
     return np.log(initial, out=np.full_like(initial, RULED_OUT), where=initial > 0) if in_logs else initial
 
 
+def widest_chunk(count: int) -> int:
+    """How many of ``count`` parameter values are filtered together, at most."""
+    return 512 if count > 512 else 128
+
+
 def needs_logs(arms: Arm) -> bool:
     """Whether these arms have zeros that could let a state underflow for good."""
     parts = [*arms.moves.values(), *([] if arms.is_finite else [arms.initial])]
@@ -321,7 +326,7 @@ def _chunking(arms: Arm, pieces: Sequence[Blocks]) -> tuple[int, int, bool]:
     """The count, one of a few widths at which the table stays in the cache, and whether threads would pay."""
     (states, count), blocks = arms.initial.shape, pieces[0]
     letters = 0 if blocks.alphabet is None else len(blocks.alphabet.uses)
-    width = min(count if count.bit_count() == 1 else padded_size(count, least=8), 512 if count > 512 else 128)
+    width = min(count if count.bit_count() == 1 else padded_size(count, least=8), widest_chunk(count))
     # Below 32, the loop's own cost outweighs that of a somewhat larger table.
     size = 8 * states * (states * len(blocks.factors) + 3 * letters)
     while width > 8 and width * size > _CACHE_BYTES * (1 if width > 32 else 4):

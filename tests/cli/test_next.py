@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from command_line import tseetc
 
@@ -31,6 +33,12 @@ def test_the_choice_comes_with_prospects_in_the_logs_units(log):
 def test_names_and_the_step_are_printed_as_they_are(log):
     printed = tseetc("next", log(ROWS)).out
     assert "Pull [b]NA" in printed and "007" in printed and "Step: 1." in printed
+
+
+@pytest.mark.parametrize(("scale", "shown"), [(30, r"\d{3}"), (3000, r"\d\d,\d{3}")])
+def test_large_rewards_are_printed_as_whole_numbers(log, scale, shown):
+    printed = tseetc("next", log([(time, arm, reward * scale) for time, arm, reward in ROWS])).out
+    assert re.search(rf"NA +{shown} +{shown} to {shown} ", printed), printed
 
 
 def test_neither_the_order_of_rows_nor_an_offset_matters(log):

@@ -20,7 +20,7 @@ from tseetc.cli.options import (
     reading_json,
     split_names,
 )
-from tseetc.cli.output import console, messages, print_json, print_table, shortened
+from tseetc.cli.output import console, messages, print_json, print_table, shortened, significant
 from tseetc.io.kinds import CALL_LIST
 from tseetc.io.outputs import check_outputs
 from tseetc.progress import report_without_terminal
@@ -113,21 +113,19 @@ def _print(advice: "Recommendation", reading: str, minimize: bool) -> None:
     rows, scores = [], []
     for name in shown:
         arm, label = advice.arms[name], f"{'*' if name in pull else ' '} {shortened(name)}"
-        interval = "{:#.3g} to {:#.3g}".format(*(arm.gain_interval or arm.interval))
+        interval = " to ".join(map(significant, arm.gain_interval or arm.interval))
         last_seen = "never" if arm.last_seen is None else arm.last_seen
         rows.append(
             [
                 label + " (unavailable)" * (not arm.available),
-                f"{value(arm):#.3g}",
+                significant(value(arm)),
                 interval,
                 last_seen,
                 f"{arm.observations:,}",
             ]
         )
         if arm.score:
-            scores.append(
-                [label, *(f"{part:#.3g}" for part in (sum(arm.score.values()), *arm.score.values()))]
-            )
+            scores.append([label, *map(significant, (sum(arm.score.values()), *arm.score.values()))])
     print_table(
         [
             "Arm (* pull)",

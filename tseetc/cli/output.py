@@ -47,6 +47,11 @@ def figure_or_dash(value: float, style: str) -> str:
     return "-" if math.isnan(value) else format(value, style)
 
 
+def significant(value: float, digits: int = 3) -> str:
+    """A number to so many digits, or to the nearest whole one where that has more."""
+    return f"{value:,.0f}" if 10 ** (digits - 1) - 0.05 <= abs(value) < 1e9 else f"{value:#.{digits}g}"
+
+
 def shortened(name: str, width: int = _WIDEST_NAME) -> str:
     """A long name without its middle, so that it leaves room for the figures."""
     return name if len(name) <= width else f"{name[: width - 11]}...{name[-8:]}"

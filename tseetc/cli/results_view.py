@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from tseetc.cli.output import console, figure_or_dash, messages, print_table
+from tseetc.cli.output import console, figure_or_dash, messages, print_table, significant
 
 if TYPE_CHECKING:
     from tseetc.simulation.results import Results, Score
@@ -102,7 +102,7 @@ def _row(score: "Score", style: str) -> list[str]:
         with_error(score.regret, score.regret_se),
         with_error(score.realized_regret, score.realized_regret_se),
         f"{score.worst_regret:{style}}",
-        f"{score.mean_reward:#.4g}",
+        significant(score.mean_reward, 4),
         f"{score.seconds:.1f}",
     ]
 

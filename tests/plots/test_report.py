@@ -44,6 +44,7 @@ class AsChains(Right):
         return draws._replace(arms=short, kind="chains", statistics={"energy": rng.normal(size=(4, 50))})
 
 
+@pytest.mark.filterwarnings("error::UserWarning")
 def test_a_fit_has_its_verdict_first_and_needs_no_other_file(tmp_path):
     log = Log.from_arrays(np.arange(30), np.arange(30) // 5 % 2, arms=AWKWARD)
     fitted = fit(log, backend=AsChains())

@@ -48,6 +48,8 @@ def draw_panels(
     collection = arviz_plots.PlotCollection(data, layout, backend="matplotlib", **colors)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", FutureWarning)  # about ArviZ's own use of xarray
+        # The fit has its own verdict, and ArviZ would judge populations of particles as if they were chains.
+        warnings.filterwarnings("ignore", "At least one parameter has an ESS below")
         plot(
             xr.DataTree.from_dict({"posterior": data}),
             group="posterior",

@@ -30,7 +30,7 @@ _RESAMPLE_BELOW = 0.5
 _TEMPER_DOWN_TO = 0.4
 _MIXING, _FINAL_MIXING = 0.65, 0.88
 _RENEWAL = 4
-_LAST_SPELLS = 6
+_LAST_SPELLS = 16
 
 
 class Particles(NamedTuple):
@@ -113,16 +113,7 @@ class SMC(Backend[Particles]):
         model, history = posterior.model, posterior.history
         posterior = self.update(rng, posterior, history)
         target = Target(model, pieces_of(model, history))
-        # Moving on is far cheaper than starting again with more particles.
-        for _ in range(_LAST_SPELLS):
-            posterior = self._rejuvenate(rng, posterior, target, _FINAL_MIXING)
-            assert posterior.points is not None
-            points = posterior.points
-            # Resampling leaves relatives side by side, which would read as autocorrelation.
-            shuffled = rng.permuted(np.arange(posterior.weights.size).reshape(self.populations, -1), axis=1)
-            draws = target.draws(*points.take(shuffled.ravel())[:2], self.populations, "populations")
-            if posterior.mixed or (diagnose(model, draws).min_ess or np.inf) >= MIN_EFFECTIVE_SIZE:
-                break
+        points, draws = self._last_moves(rng, posterior, target)
         estimates = [mean_evidence(posterior.log_evidence)]
         if len(points.position):
             student = Student.fit(guides_of(points))
@@ -153,6 +144,23 @@ class SMC(Backend[Particles]):
             and enough
             and not (posterior.points and posterior.log_evidence.min() < IMPOSSIBLE / 10)
         )
+
+    def _last_moves(self, rng: np.random.Generator, state: Particles, target: Target) -> tuple[Points, Draws]:
+        """Move on while the ESS is too small but growing, which is far cheaper than starting again."""
+        sizes: list[float] = []
+        for _ in range(_LAST_SPELLS):
+            state = self._rejuvenate(rng, state, target, _FINAL_MIXING)
+            assert state.points is not None
+            points = state.points
+            # Resampling leaves relatives side by side, which would read as autocorrelation.
+            shuffled = rng.permuted(np.arange(state.weights.size).reshape(state.weights.shape), axis=1)
+            draws = target.draws(*points.take(shuffled.ravel())[:2], self.populations, "populations")
+            if state.weights.size <= MIN_EFFECTIVE_SIZE:
+                break
+            sizes.append(diagnose(target.model, draws).min_ess or np.inf)
+            if sizes[-1] >= MIN_EFFECTIVE_SIZE or (len(sizes) > 4 and sizes[-1] < 1.1 * sizes[-5]):
+                break
+        return points, draws
 
     def _from_prior(self, rng: np.random.Generator, model: Model) -> Particles:
         count = self.populations * self.particles

@@ -114,10 +114,10 @@ class SMC(Backend[Particles]):
         posterior = self.update(rng, posterior, history)
         target = Target(model, pieces_of(model, history))
         points, draws = self._last_moves(rng, posterior, target)
-        estimates = [mean_evidence(posterior.log_evidence)]
+        estimates = [_mean_evidence(posterior.log_evidence)]
         if len(points.position):
             student = Student.fit(guides_of(points))
-            estimates.append(mean_evidence(bridged_evidence(rng, target, points, student, self.populations)))
+            estimates.append(_mean_evidence(bridged_evidence(rng, target, points, student, self.populations)))
         evidence, error = min(estimates, key=lambda estimate: estimate[1])
         doubts = (RULED_OUT_DOUBT,) * bool(points.settled.min() < IMPOSSIBLE / 10)
         return draws._replace(log_evidence=evidence, log_evidence_error=error, doubts=doubts)
@@ -229,7 +229,7 @@ class SMC(Backend[Particles]):
         return state._replace(points=points, arms=target.arms(*points[:2]), weights=weights, mixed=mixed)
 
 
-def mean_evidence(logs: NDArray) -> tuple[float, float]:
+def _mean_evidence(logs: NDArray) -> tuple[float, float]:
     """The log of the populations' mean evidence, and its standard error."""
     evidence = np.exp(logs - logs.max())
     error = standard_error(evidence[:, None], "populations") / evidence.mean()

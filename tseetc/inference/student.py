@@ -102,13 +102,10 @@ class StudentMixture(NamedTuple):
         """So many positions for each group. With ``groups`` at 1, all use the same random numbers."""
         noise = _standard_student(rng, (groups, self.parts.root.shape[-1], count))
         chosen = (rng.random((groups, count)) > self.shares.cumsum(0)[:-1]).sum(0)
-        position = np.empty((*self.parts.centre.shape[1:3], count))
+        position = self.parts.centre[0] + self.parts.root[0] @ noise
         for part, (centre, root) in enumerate(zip(*self.parts[:2], strict=True)):
-            is_chosen = chosen == part
-            # One part has few of the points, so only their noise is transformed.
-            some = is_chosen.any(0).nonzero()[0]
-            moved = centre + root @ noise[..., some]
-            position[..., some] = np.where(is_chosen[:, None, some], moved, position[..., some])
+            if part:
+                np.copyto(position, centre + root @ noise, where=chosen[:, None] == part)
         return ungrouped(position)
 
     def log_density(self, position: NDArray) -> NDArray[np.float64]:

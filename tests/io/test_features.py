@@ -17,6 +17,7 @@ def read(tmp_path, text, reader=read_features, **options):
     "text",
     [
         CLEAN,
+        CLEAN + "Total,123.5,,1\nAverage:,41.2,,0.33\n",
         "Patients\n\nARM;age;clinic;smokes\na;30,5;north;TRUE\n;;;\nb;41;south;FALSE\nc;52;North ;false\n",
         ",arm,age,clinic,smokes,country\n0,c,52,north,0,NL\n1,a,30.5,north,1,NL\n2,b,41,south,0,NL\n",
     ],
@@ -25,6 +26,10 @@ def test_a_table_as_people_save_it_gives_the_same_numbers(tmp_path, text):
     features = read(tmp_path, text)
     assert features.names == ["age", "clinic=south", "smokes"]
     assert features.of("abc").tolist() == NUMBERS
+
+
+def test_a_row_named_total_is_an_arm_if_others_follow_it(tmp_path):
+    assert read(tmp_path, CLEAN.replace("b,", "Total,")).of(["a", "Total", "c"]).tolist() == NUMBERS
 
 
 def test_a_data_frame_may_have_the_arms_as_its_index():

@@ -21,6 +21,7 @@ from tseetc.io.numbers import BLANKS, WORDS, read_numbers
 from tseetc.io.table import Column, Table, name_key
 
 MAX_COLUMNS = 32
+_SUMMARIES = "total", "totals", "grand total", "sum", "average", "mean"
 
 
 class Term(NamedTuple):
@@ -112,7 +113,7 @@ def read_features(
 
     A column of numbers, or of yes and no, is one feature. A column of words has a feature for each category
     but the commonest. Where cells are blank, a further feature marks them. A column that never varies is
-    left out.
+    left out, and so are rows at the end that are named Total, Sum, Average or Mean.
 
     Args:
         source: A path or a table, of any kind that ``read_log`` takes.
@@ -155,7 +156,7 @@ def read_features(
 
 
 def _columns(table: Table, arm: str) -> list[Column]:
-    """The arms' names and then the named columns, without empty rows and repeated headers."""
+    """The arms' names and then the named columns, without empty rows, repeated headers and summaries."""
     if name_key(arm) not in map(name_key, table.names):
         raise InputError(
             f"{table.origin.name} has no column {arm!r} of arm names. Its header: "
@@ -169,6 +170,9 @@ def _columns(table: Table, arm: str) -> list[Column]:
     names, *columns = (
         column.keep(filled & columns[0].cells.ne_missing(table.names[first])) for column in columns
     )
+    is_summary = names.cells.str.to_lowercase().str.strip_chars(" :").is_in(_SUMMARIES).fill_null(False)
+    is_last_summary = is_summary.reverse().cum_min().reverse()
+    names, *columns = (column.keep(~is_last_summary) for column in (names, *columns))
     if not len(names.cells):
         raise InputError(f"{table.origin.name} has no rows. Give it one for each arm.")
     if names.cells.has_nulls():

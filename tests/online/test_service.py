@@ -28,7 +28,7 @@ def test_a_session_that_is_shown_everyone_chooses_as_the_simulator_does(agent):
     task = Task(problem.model, 6, 2, 30, objective="all", seen=True)
     trace = play(as_agent(agent), task, HiddenChains.of(problem.stacked(), 0, 0))
     session = Session(problem.model, range(6), agent=agent, pulls=2, objective="all")
-    session._start(session._setup, session._live.record.histories, 0, seen=True)  # as if it had been told so
+    session._timeline.start(session._setup, session._live.record.histories, 0, seen=True)  # as if told so
     for pulled, states in zip(trace.arms, trace.of_all, strict=True):
         for arm, state in enumerate(states):
             session.observe(arm, state)

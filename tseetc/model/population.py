@@ -19,6 +19,7 @@ from tseetc.io.features import MAX_COLUMNS
 from tseetc.model import populations
 from tseetc.model.arm import AnyArray, Arm
 from tseetc.model.emission import Emission
+from tseetc.model.hyperparameters import arguments_of
 from tseetc.model.prior import Prior
 from tseetc.model.program import Program, Run, Values
 from tseetc.model.settings import Model
@@ -151,7 +152,7 @@ def population_of(model: Model, columns: int) -> Population:
         )
     if not has_population(model):
         raise InputError("Partial pooling learns the prior, so it takes no concentration. Leave it out.")
-    arrays, sizes = model.arguments()
+    arrays, sizes = arguments_of(model)
     del arrays["concentration"]
     arrays.pop("emission_concentration", None)
     function = OneArm(getattr(populations, model.emission), columns)

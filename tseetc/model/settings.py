@@ -8,16 +8,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from tseetc.errors import InputError, require_count, require_number
+from tseetc.errors import InputError, require_count
 from tseetc.model.arm import Arm
-from tseetc.model.checks import MAX_STATES, checked_rewards, checked_rows, numbers
-from tseetc.model.conjugate import EPSILON, Conjugate, ShiftedRows, default_concentration
+from tseetc.model.checks import MAX_STATES, checked_rewards, numbers
+from tseetc.model.conjugate import EPSILON, Conjugate, ShiftedRows
+from tseetc.model.hyperparameters import SCALED_FAMILIES, arguments_of, check_scale, initial_of, rows_of
 
 if TYPE_CHECKING:
     from tseetc.model.prior import Prior
 
 FAMILIES = ("categorical", "normal", "lognormal", "poisson", "state")
-SCALED_FAMILIES = ("normal", "lognormal", "poisson")
 OWN_DISTRIBUTION = "distribution"
 """The ``emission`` of a user's program that returns a distribution.
 
@@ -153,9 +153,9 @@ class Model:
         self._refuse_idle_settings()
         if self.rewards is not None:
             self._sort_rewards()
-        self._rows("transition", self.states)
-        self._initial()
-        self._check_scale()
+        rows_of(self, "transition", self.states)
+        initial_of(self)
+        check_scale(self)
 
     def __repr__(self) -> str:
         changed = {each.name: getattr(self, each.name) for each in fields(self) if self._is_given(each.name)}
@@ -218,7 +218,7 @@ class Model:
         return self.reward_values[np.nan_to_num(outcomes).astype(int)] + 0 * outcomes
 
     @cached_property
-    def prior(self) -> "Prior":
+    def prior(self) -> Prior:
         """The program with these settings. ``prior.sample(rng, draws)`` gives arms from it."""
         return _prior_of(self)
 
@@ -230,15 +230,17 @@ class Model:
                 "The backends exact, gibbs and slides know only the default model, whose rows are shifted "
                 f"Dirichlets, and not the model {self.name}. Use smc or nuts."
             )
-        transition = self._rows("transition", self.states)
-        emission = self._rows("emission", len(self.reward_values))
-        return Conjugate(transition, emission, self._initial(), transition if self.action_dependent else None)
+        transition = rows_of(self, "transition", self.states)
+        emission = rows_of(self, "emission", len(self.reward_values))
+        return Conjugate(
+            transition, emission, initial_of(self), transition if self.action_dependent else None
+        )
 
     @property
     def floored_rows(self) -> dict[str, ShiftedRows]:
         """The priors of the matrices whose floor is above the default, and so could decide an answer."""
         names = ["transition", "transition_when_pulled"][: 1 + self.action_dependent]
-        rows = dict.fromkeys(names, self._rows("transition", self.states))
+        rows = dict.fromkeys(names, rows_of(self, "transition", self.states))
         rows = self.conjugate.matrices if self.is_conjugate else rows
         return {name: each for name, each in rows.items() if each.floor.max() > EPSILON}
 
@@ -282,7 +284,7 @@ class Model:
         order = np.argsort(values)
         self._set(rewards=_frozen("rewards", values[order]))
         if self.is_conjugate:
-            concentration = self._rows("emission", len(order)).concentration
+            concentration = rows_of(self, "emission", len(order)).concentration
             if rank := np.ndim(self.emission_concentration):  # type: ignore[arg-type]
                 # One row stays one row, so that it serves any number of states.
                 self._set(emission_concentration=_frozen("", concentration[0 if rank == 1 else ..., order]))
@@ -302,65 +304,14 @@ class Model:
             )
         self._set(columns=tuple(columns[order].tolist()))
 
-    def _check_scale(self) -> None:
-        if self.location is not None and np.ndim(self.location):
-            raise InputError("location must be one number.")
-        if self.scale is not None:
-            require_number("scale", self.scale, strict=True)
-        if self.min_sd is not None:
-            require_number(
-                "min_sd", self.min_sd, most=np.inf if self.scale is None else self.scale, strict=True
-            )
-
-    def _rows(self, matrix: str, width: int) -> ShiftedRows:
-        name = f"{matrix}_concentration"
-        given = default_concentration(width) if getattr(self, name) is None else getattr(self, name)
-        concentration = _broadcast(name, given, (self.states, width))
-        for row, column in np.argwhere(concentration <= 0)[:1]:
-            raise InputError(
-                f"{name}[{row}, {column}] is {concentration[row, column]:g}; it must be above 0."
-            )
-        name = "epsilon" if getattr(self, f"{matrix}_epsilon") is None else f"{matrix}_epsilon"
-        floor = _broadcast(name, getattr(self, name), (self.states,))
-        for value in floor[(floor < 0) | (floor * width >= 1)][:1]:
-            raise InputError(
-                f"{name} is {value:g}; it must be at least 0 and below 1/{width} = {1 / width:g}, "
-                f"since a row of the {matrix} matrix has {width} entries."
-            )
-        return ShiftedRows(concentration, floor[:, None])
-
-    def _initial(self) -> NDArray[np.float64]:
-        if self.initial is None:
-            return np.full(self.states, 1 / self.states)
-        if np.shape(self.initial) != (self.states,):
-            raise InputError(f"initial needs one probability for each of the {self.states} states.")
-        return checked_rows("initial", self.initial)
-
-    def arguments(self) -> tuple[dict[str, Any], dict[str, Any]]:
-        """What a built-in family is called with: the arrays, and then the sizes."""
-        concentration, epsilon = self._rows("transition", self.states)
-        arrays = {"concentration": concentration, "epsilon": epsilon, "initial": self._initial()}
-        sizes = {"states": self.states, "action_dependent": self.action_dependent}
-        if self.is_conjugate:
-            sizes["rewards"] = len(self.reward_values)
-            arrays["emission_concentration"], arrays["emission_epsilon"] = self._rows(
-                "emission", sizes["rewards"]
-            )
-        elif self.emission in SCALED_FAMILIES:
-            scale = self.scale or 1.0
-            arrays |= {"location": np.asarray(self.location or 0.0), "scale": np.asarray(scale)}
-            if self.emission != "poisson":
-                arrays["min_sd"] = np.asarray(self.min_sd or scale / 1000)
-        return arrays, sizes
-
 
 @lru_cache(maxsize=64)
-def _prior_of(model: Model) -> "Prior":
+def _prior_of(model: Model) -> Prior:
     from tseetc.model import families
     from tseetc.model.prior import Prior
     from tseetc.model.program import Program
 
-    arrays, sizes = ({}, {}) if model.program else model.arguments()
+    arrays, sizes = ({}, {}) if model.program else arguments_of(model)
     function = model.program or getattr(families, model.emission)
     return Prior(Program(arrays, function, tuple(sizes.items()), model.columns, model.sign))
 
@@ -369,10 +320,3 @@ def _frozen(name: str, value: Any) -> Any:
     """Numbers as nested tuples, so that a model can be hashed and compared."""
     array = numbers(name, value)
     return tuple(_frozen(name, part) for part in array) if array.ndim else float(array)
-
-
-def _broadcast(name: str, value: Any, shape: tuple[int, ...]) -> NDArray[np.float64]:
-    try:
-        return np.broadcast_to(np.asarray(value, float), shape).copy()
-    except ValueError:
-        raise InputError(f"{name} has shape {np.shape(value)}; give one number or shape {shape}.") from None

@@ -208,7 +208,7 @@ def recommend(
         population = sampling.population(setup.features, strict=not is_rough)
         findings = fitting.partly_pooled(population)
         if isinstance(live.agent, SamplingAgent) and live.agent.backend is None:
-            live.agent = session._agent = replace(
+            live.agent = session._timeline.agent = replace(
                 live.agent, pool=PARTIAL, backend=_Fitted(fitted=population.posterior)
             )
     live.goes_on = False

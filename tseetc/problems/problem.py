@@ -12,9 +12,10 @@ from tseetc.errors import InputError, require_count
 from tseetc.model.arm import Arm, stack_arms
 from tseetc.model.checks import MAX_STATES, checked_arm, checked_rewards
 from tseetc.model.conjugate import EPSILON
+from tseetc.model.hyperparameters import SCALED_FAMILIES
 from tseetc.model.objective import Rules, checked_objective
 from tseetc.model.scale import with_scale, without_data
-from tseetc.model.settings import SCALED_FAMILIES, Model
+from tseetc.model.settings import Model
 
 MAX_ARMS = 100_000
 HORIZON = 50_000

@@ -54,9 +54,13 @@ class Roots:
     def latent(self, coordinates: NDArray) -> tuple[NDArray, NDArray]:
         roots = np.concatenate([coordinates, 1 - coordinates.sum(-2, keepdims=True)], axis=-2)
         flat = roots.reshape(-1, roots.shape[-1])
-        logs = np.log(np.maximum(roots, 1e-300))
+        logs = np.log(roots := np.maximum(roots, 1e-300))
         volume = -logs.reshape(flat.shape).sum(0) - coordinates[..., 0].size * np.log(self.power)
-        return log_normalised(logs / self.power, -2), volume + IMPOSSIBLE * (flat.min(0) <= 0)
+        if self.power == 0.5:  # Squares cannot all underflow, which spares the exponentials.
+            latent = 2 * logs - np.log(np.square(roots).sum(-2, keepdims=True))
+        else:
+            latent = log_normalised(logs / self.power, -2)
+        return latent, volume + IMPOSSIBLE * (flat.min(0) <= 0)
 
     def coordinates(self, latent: NDArray) -> NDArray[np.float64]:
         return np.exp(log_normalised(latent * self.power, -2))[..., :-1, :]

@@ -44,7 +44,7 @@ class Bank(NamedTuple):
     """Draws from the prior, along the last axis, and once more as ``draws`` along the first."""
 
     position: NDArray[np.float64]
-    labels: NDArray[np.intp]
+    labels: NDArray[np.int8]
     log_prior: NDArray[np.float64]
     latent: Values
     arms: Arm
@@ -210,7 +210,8 @@ class Importance(Backend[Resampled]):
         self, rng: np.random.Generator, blank: Resampled, sample: Sample, is_bank: bool
     ) -> tuple[list[Resampled], NDArray[np.float64]]:
         """Each arm's answer as it stands, with any doubts, and the effective size of its weighted sample."""
-        weights, peaks = weighted.scaled(sample.log_weights), sample.log_weights.max(1)
+        log_weights = sample.log_weights
+        weights, peaks = weighted.scaled(log_weights), log_weights.max(1)
         picks = weighted.resample(weights, self._count, rng.random())[:, rng.permutation(self._count)]
         sizes, tails, shapes = weighted.effective_count(weights), weighted.least_tail_size(picks), 0 * peaks
         shapes[tails >= self.effective] = weighted.pareto_k(weights[tails >= self.effective])
@@ -243,7 +244,7 @@ class Importance(Backend[Resampled]):
     ) -> Sample:
         """Draw from the last proposal."""
         target, arms, (count, latest) = Target(model), len(blocks), proposals[-1]
-        labels, log_labellings = same_labels(model.states, count), _log_labellings(target)
+        labels, log_labellings = same_labels(model.states, count).astype(np.int8), _log_labellings(target)
         labels = np.tile(rng.permuted(labels, axis=0) if target.sorted_site else labels, arms)
         position = latest.draw(rng, 1, count)
         drawn, log_prior = target.under_prior(position, labels)
@@ -267,7 +268,7 @@ def _bank(model: Model, seed: int, size: int) -> Bank:
     arms, log_prior = target.under_prior(position, labels)
     draws = draws_first(arms, size).map(np.ascontiguousarray)
     log_prior = log_prior.clip(IMPOSSIBLE / 1e90) + _log_labellings(target)
-    return Bank(position, labels, log_prior, target.latent(position, labels), arms, draws)
+    return Bank(position, labels.astype(np.int8), log_prior, target.latent(position, labels), arms, draws)
 
 
 def _from_bank(model: Model, bank: Bank, blocks: Sequence[Blocks]) -> Sample:
@@ -293,4 +294,4 @@ def _with_proposals(
     log_drawn: NDArray, proposals: Sequence[tuple[int, StudentMixture]], position: NDArray
 ) -> NDArray[np.float64]:
     density = sum(count * mixture.density(position) for count, mixture in proposals)
-    return np.logaddexp(log_drawn, np.log(density + 1e-300))
+    return np.log(np.exp(log_drawn) + density + 1e-300)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from tseetc.inference.moves import Proposal, by_group, ungrouped
 from tseetc.inference.target import Points, Target
 
-_DEGREES = 12.0
+_DEGREES = 12
 _CACHED = 2**16  # numbers
 
 
@@ -129,10 +129,19 @@ class StudentMixture(NamedTuple):
             offsets = (maps[group].reshape(-1, size + 1) @ points[group, :, some]).reshape(
                 len(centre), size, -1
             )
-            logs = np.log(1 + np.einsum("pan,pan->pn", offsets, offsets))
-            np.exp(-(_DEGREES + size) / 2 * logs, out=found[:, group, some])
+            nearness = 1 / (1 + np.einsum("pan,pan->pn", offsets, offsets))
+            found[:, group, some] = _half_power(nearness, _DEGREES + size)
         found *= self.shares * np.exp(self.parts.log_height)
         return found
+
+
+def _half_power(base: NDArray, halves: int) -> NDArray[np.float64]:
+    """``base ** (halves / 2)`` by squaring, which is several times quicker than NumPy's power."""
+    if halves == 2:
+        return base
+    if halves % 2:
+        return _half_power(base, halves - 1) * np.sqrt(base)
+    return _half_power(base, halves - 2) * base if halves % 4 else np.square(_half_power(base, halves // 2))
 
 
 def _standard_student(rng: np.random.Generator, shape: tuple[int, ...]) -> NDArray[np.float64]:

@@ -12,6 +12,7 @@ from scipy import stats
 import tseetc
 from tseetc import History, InputError, Model
 from tseetc.inference import moves, target
+from tseetc.inference.base import Draws
 from tseetc.inference.diagnostics import free_parameters, standard_error
 from tseetc.inference.fit import fit_histories
 from tseetc.inference.names import BACKENDS, as_backend
@@ -218,6 +219,17 @@ def test_nuts_keeps_short_trajectories_with_more_parameters_than_warm_up_draws()
     history = History.of(range(200), np.random.default_rng(0).integers(20, size=200))
     nuts = "nuts:chains=2,warmup=40,draws_per_chain=20,retries=0"
     assert fit_one(history, Model(2, range(20)), nuts).raw.statistics["n_steps"].mean() < 200
+
+
+@pytest.mark.parametrize(
+    ("length", "diverged", "effort"),
+    [(1000, True, (0.98, 1000)), (20, True, (0.98, 2000)), (20, False, (0.9, 2000))],
+)
+def test_a_nuts_retry_mends_only_the_faults_of_the_run_before(length, diverged, effort):
+    arms = BINARY.prior.sample(np.random.default_rng(0), 4 * length)
+    arms = arms.map(lambda part: part.reshape(4, length, *part.shape[1:]))
+    failed = Draws(arms, "chains", statistics={"diverging": np.full((4, length), diverged)})
+    assert tseetc.NUTS()._effort_after(BINARY, [failed]) == pytest.approx(effort)
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,7 @@ from tseetc.errors import require_number
 from tseetc.inference import hamiltonian, moves
 from tseetc.inference.base import Draws
 from tseetc.inference.chains import MarkovChainBackend
+from tseetc.inference.diagnostics import diagnose
 from tseetc.inference.hamiltonian import Metric, Trace, Tuning
 from tseetc.inference.hierarchy import Hierarchy
 from tseetc.inference.joint_chains import JointChains
@@ -34,8 +35,8 @@ class NUTS(MarkovChainBackend):
     """Hamiltonian Monte Carlo, with the hidden states summed out.
 
     Attributes:
-        target_accept: The acceptance rate that warm-up aims at. A retry keeps twice the draws, and
-            aims higher if there were divergences.
+        target_accept: The acceptance rate that warm-up aims at. A retry aims higher if there were
+            divergences, and keeps twice the draws if there was any other fault.
 
     Examples:
         >>> import tseetc
@@ -57,8 +58,7 @@ class NUTS(MarkovChainBackend):
         jumps, potential = moves.jumps_for(model, history), Potential.of(model, history)
         target = Target(model, pieces_of(model, history) if jumps else None, sticks=True)
         positions, labels = target.locate(starts, self.chains)
-        diverged = sum(bool(draws.statistics["diverging"].any()) for draws in failed)
-        accept, kept = 1 - (1 - self.target_accept) / 5**diverged, self.draws_per_chain << len(failed)
+        accept, kept = self._effort_after(model, failed)
 
         def chain(each: tuple[int, np.random.Generator]) -> Trace:
             index, rng = each
@@ -81,6 +81,15 @@ class NUTS(MarkovChainBackend):
     ) -> Hierarchy:
         settings = self.chains, self.warmup, self.draws_per_chain, self.retries, self.target_accept
         return JointChains(*settings).sample(rng, posterior, histories, strict)
+
+    def _effort_after(self, model: Model, failed: list[Draws]) -> tuple[float, int]:
+        """The acceptance rate to aim at, and the draws to keep. More draws are no cure for divergences."""
+        rejected, kept = 1 - self.target_accept, self.draws_per_chain
+        for draws in failed:
+            diverged = bool(draws.statistics["diverging"].any())
+            rejected /= 5 if diverged else 1
+            kept *= 1 if diverged and len(diagnose(model, draws).problems) == 1 else 2
+        return 1 - rejected, kept
 
     def _sample(self, chain: _Chain, accept: float, kept: int) -> Trace:
         """Warm up in Stan's windows, and then draw.

@@ -6,11 +6,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
-from tseetc import SMC, BayesUCB, History, InputError, Log, Model, Session, backtest, recommend
+from tseetc import SMC, BayesUCB, History, InputError, Log, Model, Session, backtest, fit, recommend
 from tseetc.agents.base import Task
 from tseetc.agents.names import as_agent
 from tseetc.model.filtering import belief_at, draws_first, log_likelihood
 from tseetc.model.forgetting import Fading
+from tseetc.model.objective import long_run_mean
 from tseetc.online.agent_settings import from_format_1, rebuild_agent
 from tseetc.simulation.loop import play
 from tseetc.simulation.worlds import Recording
@@ -35,6 +36,19 @@ def test_the_score_of_a_coin_is_its_beta_mean_and_a_multiple_of_its_beta_sd(back
     level = 2 * np.log(43 / (2 * 4))
     expected = [3 / 5, 0, stats.beta(3, 2).std() * np.sqrt(level - np.log1p(level))]
     assert np.all(np.abs(np.mean(parts, 0) - expected) <= 4 * stats.sem(parts) + 1e-12)
+
+
+def test_the_bonus_for_memory_matches_the_exact_posterior_and_fades_at_rest():
+    log, bonuses = Log.from_arrays(range(60), ([0] * 6 + [1] * 6) * 5, ["a"] * 60), []
+    for seed in range(12):
+        session = Session(TWO_STATES, log=log, seed=seed)
+        bonuses.append(session.explain()["a"].bonus)
+    arms = fit(log, TWO_STATES, "exact").arms["a"].draws
+    pays, history = arms.mean_rewards([0, 1]), History.of(range(60), ([0] * 6 + [1] * 6) * 5)
+    offsets = np.vecdot(belief_at(arms, history, 60), pays - long_run_mean(arms.transition, pays))
+    assert abs(np.mean(bonuses) - 0.6 * 60 / 360 * offsets.std()) < 4 * stats.sem(bonuses)
+    session.skip(10_000)
+    assert session.explain()["a"].bonus < 0.05 * bonuses[-1]
 
 
 @settings(max_examples=10)

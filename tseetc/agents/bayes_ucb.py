@@ -56,7 +56,7 @@ class BayesUCB(SamplingAgent):
     """
 
     particles: int = 128
-    confidence: float = 1.1
+    confidence: float = 1.0
     growth: float = 0.1
     half_life: float | None = None
 

@@ -12,7 +12,9 @@ from tseetc.model.arm import AnyArray
 from tseetc.planning.base import Policy
 
 # In outreach: the weights of the doubt about a pull's gain now, and of what its outcome would teach.
-_DOUBT, _LESSON = 0.45, 6.5
+_DOUBT, _LESSON = 0.5, 7.0
+# Otherwise: the weight of the doubt about an arm's memory, and the pulls after which half of that counts.
+_MEMORY, _PULLS_FOR_MEMORY = 0.6, 300
 
 
 class Outlook(NamedTuple):
@@ -64,7 +66,7 @@ class Score(NamedTuple):
     Attributes:
         expected: The reward of a pull now, under the posterior predictive. If all arms earn, its gain.
         look_ahead: The planner's value of what the pull would show or do, above that of the least such arm.
-        bonus: For what is unknown of the arm's long-run mean.
+        bonus: For what is unknown of the arm's long-run mean and of its memory.
     """
 
     expected: AnyArray
@@ -132,6 +134,9 @@ def _bonus(particles: Particles, state: State) -> Float[Array, " arms"]:
         covariance(particles.long_run, particles.long_run) * jnp.maximum(level - jnp.log1p(level), 0)
     )
     if particles.arms.transition_when_pulled is None:
-        return bonus
+        # A wrong idea of an arm's memory lasts if the arm is never pulled where that idea says it is poor.
+        # Early on, Lai's bonus mixes the pulls enough.
+        offset, weight = now - particles.long_run, _MEMORY * counts / (counts + _PULLS_FOR_MEMORY)
+        return bonus + weight * jnp.sqrt(covariance(offset, offset))
     # What a pull pays then depends on the pulls before it, so a well-known arm can be in a new situation.
     return bonus + jnp.sqrt(covariance(now, now) * jnp.log1p(counts.mean()))

@@ -15,6 +15,8 @@ from tseetc.planning.base import Policy
 _DOUBT, _LESSON = 0.5, 7.0
 # Otherwise: the weight of the doubt about an arm's memory, and the pulls after which half of that counts.
 _MEMORY, _PULLS_FOR_MEMORY = 0.6, 300
+# The weight of the whole bonus where pulls move the arms.
+_WHEN_MOVED = 1.1
 
 
 class Outlook(NamedTuple):
@@ -139,4 +141,4 @@ def _bonus(particles: Particles, state: State) -> Float[Array, " arms"]:
         offset, weight = now - particles.long_run, _MEMORY * counts / (counts + _PULLS_FOR_MEMORY)
         return bonus + weight * jnp.sqrt(covariance(offset, offset))
     # What a pull pays then depends on the pulls before it, so a well-known arm can be in a new situation.
-    return bonus + jnp.sqrt(covariance(now, now) * jnp.log1p(counts.mean()))
+    return _WHEN_MOVED * (bonus + jnp.sqrt(covariance(now, now) * jnp.log1p(counts.mean())))

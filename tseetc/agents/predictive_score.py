@@ -113,32 +113,40 @@ def explained(plan: Plan, state: State) -> tuple[Array, Array, Array]:
 
 def _bonus(particles: Particles, state: State) -> Float[Array, " arms"]:
     """For what is unknown of each arm."""
-
-    def covariance(first: Array, second: Array) -> Array:
-        first, second = (each - (state.weights * each).sum(-1, keepdims=True) for each in (first, second))
-        return (state.weights * first * second).sum(-1)
-
     now = (state.beliefs * particles.pays).sum(1)
     if particles.shows is not None:
-        # A call's effect shows only in another look soon after. The lesson is the knowledge gradient's
-        # standard deviation: how far this pull's outcome would move the arm's long-run gain.
-        shown = (state.beliefs * particles.shows).sum(1)
-        offsets = particles.shows - (state.weights * shown).sum(-1)[:, None, None]
-        spread = jnp.sqrt((state.weights[:, None] * state.beliefs * jnp.square(offsets)).sum((1, 2)))
-        lesson = jnp.abs(covariance(shown, particles.long_run)) / (
-            spread + 1e-6 * jnp.abs(offsets).max() + 1e-300
-        )
-        return _DOUBT * jnp.sqrt(covariance(now, now)) + _LESSON * lesson
+        return _DOUBT * jnp.sqrt(_variance(state, now)) + _LESSON * _lesson(particles, state)
     # Lai's boundary: an arm's bonus grows as it falls behind an even share of the pulls.
     counts = state.counts if len(state.weights) == len(now) else state.counts.mean(keepdims=True)
     level = 2 * jnp.log(jnp.maximum(counts.mean() / (counts + 1), 1))
-    bonus = jnp.sqrt(
-        covariance(particles.long_run, particles.long_run) * jnp.maximum(level - jnp.log1p(level), 0)
-    )
+    bonus = jnp.sqrt(_variance(state, particles.long_run) * jnp.maximum(level - jnp.log1p(level), 0))
     if particles.arms.transition_when_pulled is None:
         # A wrong idea of an arm's memory lasts if the arm is never pulled where that idea says it is poor.
         # Early on, Lai's bonus mixes the pulls enough.
-        offset, weight = now - particles.long_run, _MEMORY * counts / (counts + _PULLS_FOR_MEMORY)
-        return bonus + weight * jnp.sqrt(covariance(offset, offset))
+        weight = _MEMORY * counts / (counts + _PULLS_FOR_MEMORY)
+        return bonus + weight * jnp.sqrt(_variance(state, now - particles.long_run))
     # What a pull pays then depends on the pulls before it, so a well-known arm can be in a new situation.
-    return _WHEN_MOVED * (bonus + jnp.sqrt(covariance(now, now) * jnp.log1p(counts.mean())))
+    return _WHEN_MOVED * (bonus + jnp.sqrt(_variance(state, now) * jnp.log1p(counts.mean())))
+
+
+def _lesson(particles: Particles, state: State) -> Float[Array, " arms"]:
+    """The knowledge gradient's standard deviation: how far a pull's outcome would move the long-run gain.
+
+    It is needed because a call's effect shows only in another look soon after.
+    """
+    assert particles.shows is not None
+    shown = (state.beliefs * particles.shows).sum(1)
+    offsets = particles.shows - (state.weights * shown).sum(-1)[:, None, None]
+    spread = jnp.sqrt((state.weights[:, None] * state.beliefs * jnp.square(offsets)).sum((1, 2)))
+    covariance = _covariance(state, shown, particles.long_run)
+    return jnp.abs(covariance) / (spread + 1e-6 * jnp.abs(offsets).max() + 1e-300)
+
+
+def _covariance(state: State, first: AnyArray, second: AnyArray) -> Float[Array, " arms"]:
+    """Over each arm's weighted particles."""
+    first, second = (each - (state.weights * each).sum(-1, keepdims=True) for each in (first, second))
+    return (state.weights * first * second).sum(-1)
+
+
+def _variance(state: State, values: AnyArray) -> Float[Array, " arms"]:
+    return _covariance(state, values, values)

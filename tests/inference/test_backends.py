@@ -12,10 +12,10 @@ from scipy import stats
 import tseetc
 from tseetc import History, InputError, Model
 from tseetc.inference import moves, target
-from tseetc.inference.base import Draws
-from tseetc.inference.diagnostics import free_parameters, standard_error
+from tseetc.inference.diagnostics import Diagnostics, free_parameters, standard_error
 from tseetc.inference.fit import fit_histories
 from tseetc.inference.names import BACKENDS, as_backend
+from tseetc.inference.nuts import Effort
 from tseetc.inference.unseen import Narrowing
 from tseetc.model import families
 from tseetc.model.filtering import draws_first
@@ -221,15 +221,42 @@ def test_nuts_keeps_short_trajectories_with_more_parameters_than_warm_up_draws()
     assert fit_one(history, Model(2, range(20)), nuts).raw.statistics["n_steps"].mean() < 200
 
 
+def faults(count, ess=300.0):
+    return Diagnostics(np.ones(1), np.full(1, ess), np.full(1, ess), ("a fault",) * count)
+
+
 @pytest.mark.parametrize(
-    ("length", "diverged", "effort"),
-    [(1000, True, (0.98, 1000)), (20, True, (0.98, 2000)), (20, False, (0.9, 2000))],
+    ("count", "diverged", "effort"),
+    [(1, True, (0.98, 1000, 0)), (2, True, (0.98, 2000, 0)), (1, False, (0.9, 2000, 1000))],
 )
-def test_a_nuts_retry_mends_only_the_faults_of_the_run_before(length, diverged, effort):
-    arms = BINARY.prior.sample(np.random.default_rng(0), 4 * length)
-    arms = arms.map(lambda part: part.reshape(4, length, *part.shape[1:]))
-    failed = Draws(arms, "chains", statistics={"diverging": np.full((4, length), diverged)})
-    assert tseetc.NUTS()._effort_after(BINARY, [failed]) == pytest.approx(effort)
+def test_a_nuts_retry_mends_only_the_faults_of_the_run_before(count, diverged, effort):
+    assert Effort(0.9, 1000).after(faults(count), diverged) == pytest.approx(effort)
+
+
+def test_a_nuts_retry_adds_to_the_draws_and_they_stay_right():
+    case = BY_NAME["sticky, 200 steps"]
+    once, retried = (
+        fit_one(case.history, case.model, f"nuts:draws_per_chain=60,target_accept=0.95,retries={retries}")
+        for retries in (0, 5)
+    )
+    assert retried.converged and not once.converged
+    assert np.array_equal(retried.raw.arms.emission[:, :60], once.raw.arms.emission)
+    assert matches_reference(retried, case)
+
+
+@pytest.mark.parametrize(("ess", "runs"), [(150, 3), (50, 2)])
+def test_nuts_gives_up_when_no_retry_can_give_enough_draws(ess, runs):
+    sampling = tseetc.NUTS(2, 20, 10).runs(np.random.default_rng(0), BINARY, RUNS)
+    next(sampling)
+    for _ in range(runs - 1):
+        sampling.send(faults(1, ess))
+    with pytest.raises(StopIteration):
+        sampling.send(faults(1, ess))
+
+
+def test_nuts_can_retry_after_a_single_draw():
+    arm = fit_one(RUNS, BINARY, "nuts:warmup=1,draws_per_chain=1")
+    assert not arm.converged and np.isfinite(arm.draws.transition).all()
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """What the Markov chain backends share: how their draws are judged and kept."""
 
 from abc import abstractmethod
+from collections.abc import Generator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -10,15 +11,16 @@ from numpy.typing import NDArray
 from tseetc.errors import require_count, require_number
 from tseetc.inference import weighted
 from tseetc.inference.base import RULED_OUT_DOUBT, Backend, Draws
-from tseetc.inference.diagnostics import diagnose
+from tseetc.inference.diagnostics import Diagnostics, diagnose
 from tseetc.inference.moves import unreachable_modes
-from tseetc.inference.starts import scattered_starts
 from tseetc.model.arm import Arm
 from tseetc.model.emission import RULED_OUT
 from tseetc.model.filtering import filter_through
 from tseetc.model.history import EMPTY, History
-from tseetc.model.program import Values
 from tseetc.model.settings import Model
+
+Runs = Generator[Draws, Diagnostics]
+"""A sampler's draws. Sent what is wrong with them, it gives better ones, until it has no retry left."""
 
 
 class Chains(NamedTuple):
@@ -40,7 +42,7 @@ class MarkovChainBackend(Backend[Chains]):
         chains: Independent chains, from scattered starts.
         warmup: Iterations that each discards.
         draws_per_chain: Iterations that each keeps.
-        retries: How often to run again, with more care, while the chains have not converged.
+        retries: How often to sample further, with more care, while the chains have not converged.
         reuse: Draws serve a longer history while their weights leave this share of them effective. At 1 the
             chains always run afresh, as they do for the draws that a fit reports.
     """
@@ -61,10 +63,8 @@ class MarkovChainBackend(Backend[Chains]):
         require_number("reuse", self.reuse, least=0.1, most=1)
 
     @abstractmethod
-    def run(
-        self, rng: np.random.Generator, model: Model, starts: Values, history: History, failed: list[Draws]
-    ) -> Draws:
-        """Run a chain from each start. It takes more care for each run that has ``failed`` before."""
+    def runs(self, rng: np.random.Generator, model: Model, history: History) -> Runs:
+        """Run the chains from scattered starts, and then once for each retry."""
 
     def init(self, model: Model) -> Chains:
         return Chains(model)
@@ -78,18 +78,26 @@ class MarkovChainBackend(Backend[Chains]):
             weights = weighted.scaled(found - posterior.log_likelihood)
             if weighted.effective_count(weights) > self.reuse * len(weights) and found.max() > RULED_OUT:
                 return posterior._replace(history=history, weights=weights / weights.sum())
-        doubts = unreachable_modes(model, history)
-        failed: list[Draws] = []
-        for _ in range(1 if doubts else self.retries + 1):
-            starts = scattered_starts(rng, model, history, self.chains)
-            draws = self.run(rng, model, starts, history, failed)
+        draws, converged = self._first_that_converges(rng, model, history)
+        kept = filter_through(draws.arms, history)[0].ravel() if converged and self.reuse < 1 else None
+        return Chains(model, history, draws, converged, kept)
+
+    def _first_that_converges(
+        self, rng: np.random.Generator, model: Model, history: History
+    ) -> tuple[Draws, bool]:
+        """Those draws and True, or the last draws and False."""
+        doubts, runs = unreachable_modes(model, history), self.runs(rng, model, history)
+        draws: Draws = next(runs)
+        while True:
             ruled_out = not np.all(draws.statistics["lp"] > RULED_OUT / 10)
             draws = draws._replace(doubts=doubts + (RULED_OUT_DOUBT,) * ruled_out)
-            if not diagnose(model, draws).problems:
-                kept = filter_through(draws.arms, history)[0].ravel() if self.reuse < 1 else None
-                return Chains(model, history, draws, log_likelihood=kept)
-            failed.append(draws)
-        return Chains(model, history, draws, converged=False)
+            found = diagnose(model, draws)
+            if doubts or not found.problems:
+                return draws, not found.problems
+            try:
+                draws = runs.send(found)
+            except StopIteration:
+                return draws, False
 
     def sample(self, rng: np.random.Generator, posterior: Chains, draws: int) -> Arm:
         if posterior.draws is None:

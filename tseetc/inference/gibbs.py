@@ -19,7 +19,8 @@ from numpy.typing import NDArray
 from tseetc.compiling import in_float64
 from tseetc.inference import moves
 from tseetc.inference.base import Draws
-from tseetc.inference.chains import Chains, MarkovChainBackend
+from tseetc.inference.chains import Chains, MarkovChainBackend, Runs
+from tseetc.inference.starts import scattered_starts
 from tseetc.inference.student import StudentMixture
 from tseetc.inference.target import Points, Target
 from tseetc.model.arm import Arm
@@ -28,7 +29,6 @@ from tseetc.model.conjugate import log_dirichlet
 from tseetc.model.history import History
 from tseetc.model.likelihood import forward
 from tseetc.model.predictive import choose
-from tseetc.model.program import Values
 from tseetc.model.settings import Model
 
 _PROPOSAL_PARTS = 3
@@ -59,10 +59,13 @@ class Gibbs(MarkovChainBackend):
         self.require_plain(history)
         return super().update(rng, posterior, history)
 
-    def run(
-        self, rng: np.random.Generator, model: Model, starts: Values, history: History, failed: list[Draws]
-    ) -> Draws:
-        blocks, thinning = encode(history, model.states, model.reward_count), 3 ** len(failed)
+    def runs(self, rng: np.random.Generator, model: Model, history: History) -> Runs:
+        for retry in range(self.retries + 1):
+            yield self._run(rng, model, history, thinning=3**retry)
+
+    def _run(self, rng: np.random.Generator, model: Model, history: History, thinning: int) -> Draws:
+        starts = scattered_starts(rng, model, history, self.chains)
+        blocks = encode(history, model.states, model.reward_count)
         target = Target(model, [blocks])
         points = target.evaluate(*target.locate(starts, self.chains))
         levels = _levels(blocks, FIRST_PULL + len(model.reward_values))

@@ -8,7 +8,8 @@ SMPyBandits needs an environment of its own:
 Our times include the hidden chains, inference, planning and the regret sum. The peer's include only its
 choices and updates, on rewards drawn beforehand, at the faster of its default window and a short one.
 Start-up is a fresh process's imports and compiling, with an empty compilation cache. The last column adds
-100 runs at the measured rate to each side's start-up.
+100 runs at the measured rate to each side's start-up. The sides take turns for five rounds, each with its own
+seed, and a cell is the median with its range.
 """
 
 import argparse
@@ -19,6 +20,9 @@ import tempfile
 import time
 from typing import NamedTuple
 
+from workloads import median_and_range, print_table
+
+ROUNDS = 5
 HORIZON = 50_000
 EXPERIMENT_RUNS = 100
 TIMED_RUNS = {
@@ -33,17 +37,17 @@ TIMED_RUNS = {
     "thompson": 8,
     "bayes-ucb": 16,
 }
-PEER_WINDOWS = (1000, 50)
+PEER_NAME, PEER_WINDOWS = "SMPyBandits", (1000, 50)
 
 OURS = """
 import sys, time
 import tseetc
 
-agent, horizon, runs = sys.argv[1], int(sys.argv[2]), int(sys.argv[3])
+agent, (horizon, runs, seed) = sys.argv[1], map(int, sys.argv[2:])
 problem = tseetc.load_problem("paper")
-tseetc.run(problem, agent, horizon, runs=1, seed=0, workers=1)
+tseetc.run(problem, agent, horizon, runs=1, seed=seed, workers=1)
 start = time.perf_counter()
-tseetc.run(problem, agent, horizon, runs=runs, seed=0, workers=1)
+tseetc.run(problem, agent, horizon, runs=runs, seed=seed, workers=1)
 print(time.perf_counter() - start)
 """
 
@@ -52,8 +56,8 @@ import sys, time
 import numpy as np
 from SMPyBandits.Policies import SWUCB
 
-window, horizon, runs = map(int, sys.argv[1:])
-rewards = np.random.default_rng(0).choice([-10.0, 10.0, 20.0], (horizon, 2), p=[0.35, 0.3, 0.35]).tolist()
+window, horizon, runs, seed = map(int, sys.argv[1:])
+rewards = np.random.default_rng(seed).choice([-10.0, 10.0, 20.0], (horizon, 2), p=[0.35, 0.3, 0.35]).tolist()
 
 def play():
     policy = SWUCB(2, tau=window, lower=-10.0, amplitude=30.0)
@@ -79,12 +83,12 @@ class Timing(NamedTuple):
         return self.start_up + EXPERIMENT_RUNS * self.run
 
 
-def measure(python: str, script: str, setting: object, runs: int) -> Timing:
+def measure(python: str, script: str, setting: object, runs: int, seed: int) -> Timing:
     """Run a script that plays once to warm up, then prints the seconds that ``runs`` more took."""
     with tempfile.TemporaryDirectory() as cache:
         start = time.perf_counter()
         printed = subprocess.check_output(
-            [python, "-c", script, str(setting), str(HORIZON), str(runs)],
+            [python, "-c", script, *map(str, (setting, HORIZON, runs, seed))],
             env={**os.environ, "JAX_COMPILATION_CACHE_DIR": cache},
         )
         whole = time.perf_counter() - start
@@ -92,9 +96,19 @@ def measure(python: str, script: str, setting: object, runs: int) -> Timing:
     return Timing(run, whole - (runs + 1) * run)
 
 
-def print_row(name: str, timing: Timing, peer: Timing | None) -> None:
-    ratios = f"{peer.run / timing.run:.1f} | {peer.experiment / timing.experiment:.1f}" if peer else "- | -"
-    print(f"| {name} | {timing.run / HORIZON * 1e6:.3g} | {timing.start_up:.1f} | {ratios} |", flush=True)
+def play_round(peer_python: str | None, seed: int) -> dict[str, Timing]:
+    timings = {}
+    if peer_python:
+        windows = [measure(peer_python, PEER, window, 2, seed) for window in PEER_WINDOWS]
+        timings[PEER_NAME] = Timing(*map(min, zip(*windows, strict=True)))
+    return timings | {
+        f"`{agent}`": measure(sys.executable, OURS, agent, runs, seed) for agent, runs in TIMED_RUNS.items()
+    }
+
+
+def figures(timing: Timing, peer: Timing | None) -> list[float]:
+    ratios = [peer.run / timing.run, peer.experiment / timing.experiment] if peer else []
+    return [timing.run / HORIZON * 1e6, timing.start_up, *ratios]
 
 
 def main() -> None:
@@ -103,18 +117,15 @@ def main() -> None:
     peer_python = parser.parse_args().peer_python
     if hasattr(os, "sched_setaffinity"):
         os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
-    print("| Agent | Microseconds a step | Start-up, s | Times the peer | With start-up, 100 runs |")
-    print("|---|--:|--:|--:|--:|")
-    peer = None
-    if peer_python:
-        timings = {window: measure(peer_python, PEER, window, 2) for window in PEER_WINDOWS}
-        peer = Timing(*map(min, zip(*timings.values(), strict=True)))
-        for window, timing in timings.items():
-            print_row(f"SMPyBandits, window {window}", timing, peer)
-    else:
-        print("| SMPyBandits | skipped: give --peer-python | | | |")
-    for agent, runs in TIMED_RUNS.items():
-        print_row(f"`{agent}`", measure(sys.executable, OURS, agent, runs), peer)
+    rounds = [play_round(peer_python, seed) for seed in range(ROUNDS)]
+    rows = {name: [figures(each[name], each.get(PEER_NAME)) for each in rounds] for name in rounds[0]}
+    ratios = ["Times the peer", "With start-up, 100 runs"] if peer_python else []
+    print_table(
+        ["Agent", "Microseconds a step", "Start-up, s", *ratios],
+        ([name, *map(median_and_range, zip(*row, strict=True))] for name, row in rows.items()),
+    )
+    if not peer_python:
+        print("\nSMPyBandits was skipped: give --peer-python.")
 
 
 if __name__ == "__main__":

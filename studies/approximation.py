@@ -153,16 +153,20 @@ def draw(tables: list[list[Row]]) -> None:
             group = list(members)
             errors, regrets, bars = np.array([(row.error, row.regret, 2 * row.regret_se) for row in group]).T
             ax.errorbar(errors, regrets, bars, marker="o", capsize=2, color=colors[family], label=family)
-            for row in group:
+            for row, bar in zip(group, bars, strict=True):
+                # The most accurate points nearly coincide, so some labels go below the bars.
+                side = 1 if family == "smc" and row is not group[-1] else -1
                 ax.annotate(
                     row.backend.partition(" ")[2],
-                    (row.error, row.regret),
-                    (3, -13) if family == "nuts" else (-3, 7),
+                    (row.error, row.regret + side * bar),
+                    (-4 if family == "nuts" else 4, 8 * side),
                     textcoords="offset points",
                     ha="left" if family == "nuts" else "right",
+                    va="center",
                     color=colors[family],
                     fontsize=8,
                 )
+        ax.margins(y=0.1)
         ax.set_xlim(0.03, 50)
         ax.set(
             xscale="log", yscale="log", title=rows[0].trial, xlabel="Posterior error (standard deviations)"

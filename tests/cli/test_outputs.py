@@ -55,6 +55,15 @@ def test_a_loss_is_refused_before_any_work(text, message):
     assert files() == before
 
 
+@pytest.mark.parametrize(
+    "text", ["next log.csv --out new.csv", "fit log.csv --json --out new.nc", "solve paper --plot new.png"]
+)
+def test_files_are_saved_though_nobody_reads_what_is_printed(text):
+    closed_pipe = "import os; read, write = os.pipe(); os.close(read); os.dup2(write, 1); os.dup2(write, 2)"
+    assert command(text, closed_pipe).returncode == 0
+    assert Path(text.split()[-1]).stat().st_size
+
+
 def test_a_fit_is_not_results_even_to_overwrite():
     assert [tseetc("fit", "log.csv", "--out", "fit.nc").status for _ in range(2)] == [0, 0]
     before = files()

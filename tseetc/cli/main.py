@@ -2,7 +2,6 @@
 
 import atexit
 import gc
-import io
 import os
 import pkgutil
 import sys
@@ -10,7 +9,7 @@ import warnings
 
 import typer
 
-from tseetc.cli.output import messages
+from tseetc.cli.output import messages, unfailing
 from tseetc.compilation_cache import use_cache
 from tseetc.errors import InputError
 
@@ -45,8 +44,7 @@ def main(arguments: list[str] | None = None) -> None:
     # The libraries load many objects, and searching those for garbage takes a quarter of a short command.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
+    sys.stdout, sys.stderr = unfailing(sys.stdout), unfailing(sys.stderr)
     try:
         with warnings.catch_warnings():
             use_cache()

@@ -1,11 +1,12 @@
 """What commands print. Markup is off throughout, so that names from a user's file stay text."""
 
+import io
 import json
 import math
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import date
-from typing import Any
+from typing import Any, TextIO
 
 from rich import box
 from rich.console import Console
@@ -16,6 +17,30 @@ _WIDEST_NAME = 24
 # Only a terminal has an edge to wrap at.
 console = Console(markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else 400)
 messages = Console(markup=False, emoji=False, highlight=False, stderr=True, soft_wrap=True)
+
+
+class _Pipe(io.FileIO):
+    """Drops what is written once its reader has gone."""
+
+    def write(self, data: Any, /) -> int:
+        try:
+            return super().write(data)
+        except BrokenPipeError:
+            return len(data)
+
+
+def unfailing(stream: TextIO) -> TextIO:
+    """A process's own stream, made to take any character and to outlast a reader such as ``head``.
+
+    A command prints before it saves, so an error in printing would lose its files and its exit status.
+    """
+    if stream not in (sys.__stdout__, sys.__stderr__) or not isinstance(stream, io.TextIOWrapper):
+        return stream
+    stream.reconfigure(errors="backslashreplace")
+    if stream.isatty():
+        return stream
+    pipe = io.BufferedWriter(_Pipe(stream.fileno(), "w", closefd=False))
+    return io.TextIOWrapper(pipe, stream.encoding, stream.errors, line_buffering=True)
 
 
 def print_json(value: Any) -> None:

@@ -200,3 +200,15 @@ def test_arms_that_enter_late_or_never_are_forecast_from_the_population():
     assert advice.arms["new"].expected_reward < min(
         advice.arms[name].expected_reward for name in LOG.arms[:20]
     )
+
+
+def test_a_new_arm_follows_a_concentration_that_only_its_features_set():
+    def lopsided(arms, features):
+        with numpyro.plate("arms", arms):
+            row = numpyro.sample("row", dist.Dirichlet(jnp.exp(features * jnp.array([1.0, 0.0]))))
+        return Arm(jnp.ones((1, 1)), row[:, None])
+
+    hierarchy = Hierarchy.of(Model.from_population(lopsided, [0, 1]), 2, np.array([[-1.0], [1.0]]))
+    first = hierarchy.sample(np.random.default_rng(0), 512).emission[..., 0, 0]
+    for drawn, feature in zip(first, (-1, 1), strict=True):
+        assert is_close(drawn[None], "independent", 1 / (1 + np.exp(-feature)))

@@ -12,7 +12,7 @@ from tseetc.inference.target import Target
 def test_moves_along_the_ridge_keep_the_prior(states, rewards, epsilon):
     model, rng, count = Model(states, range(rewards), epsilon=epsilon), np.random.default_rng(0), 4096
     target = Target(model)
-    start, other = (target.evaluate(*target.locate(model.prior.draw(rng, count)[0], count)) for _ in range(2))
+    start, other = (target.evaluate(*target.locate(model.prior.draw(rng, count), count)) for _ in range(2))
     points = start
     for _ in range(40):
         points = metropolis(rng, target, points, along_ridge(rng, target, points, 30))

@@ -129,7 +129,8 @@ class TreeBuilder:
         )
 
     def _prior(self) -> dict[str, xarray.Dataset]:
-        latent, run = self.model.prior.draw(self.rng, _PRIOR_DRAWS)
+        latent = self.model.prior.draw(self.rng, _PRIOR_DRAWS)
+        run = self.model.prior.run(latent, _PRIOR_DRAWS)
         draws = Draws(draws_first(run.arm, 1, _PRIOR_DRAWS), latent=latent)
         each = (
             self._parameters(Parameters(self.model, EMPTY, draws, fit.parameters.numbering))

@@ -103,17 +103,19 @@ class Hierarchy(NamedTuple):
         latent = self.coordinates[1].unpack(own.reshape(len(own), own.shape[1] * len(chosen)).astype(float))[
             0
         ]
-        return self._arms(self.features[arms], self._shared_at(chosen), len(chosen), latent, None)
+        shared, scaled = self._for_each(self.features[arms], self._shared_at(chosen), len(chosen))
+        return self._arms({**shared, **latent}, scaled, len(chosen))
 
     def new_arms(self, rng: np.random.Generator, features: NDArray, shared: Values, draws: int) -> Arm:
         """Arms that have not been seen, one for each row of features and each draw of the shared sites."""
-        keys = rng.integers(2**32, size=(2, len(features) * draws), dtype=np.uint32)
-        return self._arms(features, shared, draws, {}, keys)
+        shared, scaled = self._for_each(features, shared, draws)
+        latent = self.population.prior.draw(rng, len(features) * draws, shared, features=scaled)
+        return self._arms(latent, scaled, draws)
 
     def shared_draws(self, rng: np.random.Generator, draws: int) -> Values:
         """Latent values of the shared sites, along the last axis."""
         if self.shared is None:
-            latent = self.population.prior.draw(rng, draws)[0]
+            latent = self.population.prior.draw(rng, draws)
             return {name: latent[name] for name in self.population.shared}
         flat = self.shared.reshape(self.shared.shape[0] * self.shared.shape[1], -1)
         return self.coordinates[0].unpack(flat[rng.choice(len(flat), draws, draws > len(flat))].T)[0]
@@ -133,8 +135,12 @@ class Hierarchy(NamedTuple):
         kept = self.beside_own(self.shared)
         return self.coordinates[0].unpack(kept[np.unravel_index(chosen, kept.shape[:2])].T)[0]
 
-    def _arms(self, features: NDArray, shared: Values, draws: int, own: Values, keys: NDArray | None) -> Arm:
-        latent = {name: np.tile(values, len(features)) for name, values in shared.items()} | dict(own)
-        scaled = self.scaled(features).repeat(draws, -1)
-        run = self.population.prior.run(latent, len(features) * draws, keys, features=scaled)
-        return draws_first(run.arm, len(features), draws)
+    def _for_each(self, features: NDArray, shared: Values, draws: int) -> tuple[Values, NDArray]:
+        """The shared values and the scaled features, for each arm and draw along the last axis."""
+        tiled = {name: np.tile(values, len(features)) for name, values in shared.items()}
+        return tiled, self.scaled(features).repeat(draws, -1)
+
+    def _arms(self, latent: Values, scaled: NDArray, draws: int) -> Arm:
+        count = scaled.shape[-1]
+        run = self.population.prior.run(latent, count, features=scaled)
+        return draws_first(run.arm, count // draws, draws)

@@ -264,7 +264,7 @@ class Importance(Backend[Resampled]):
 @lru_cache(maxsize=4)
 def _bank(model: Model, seed: int, size: int) -> Bank:
     target = Target(model)
-    position, labels = target.locate(model.prior.draw(np.random.default_rng(seed), size)[0], size)
+    position, labels = target.locate(model.prior.draw(np.random.default_rng(seed), size), size)
     arms, log_prior = target.under_prior(position, labels)
     draws = draws_first(arms, size).map(np.ascontiguousarray)
     log_prior = log_prior.clip(IMPOSSIBLE / 1e90) + _log_labellings(target)

@@ -165,7 +165,7 @@ class SMC(Backend[Particles]):
     def _from_prior(self, rng: np.random.Generator, model: Model) -> Particles:
         count = self.populations * self.particles
         target = Target(model)
-        points = target.evaluate(*target.locate(model.prior.draw(rng, count)[0], count))
+        points = target.evaluate(*target.locate(model.prior.draw(rng, count), count))
         weights = np.full((self.populations, self.particles), 1 / self.particles)
         return Particles(model, EMPTY, points, target.arms(*points[:2]), weights, np.zeros(self.populations))
 

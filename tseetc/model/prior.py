@@ -24,7 +24,7 @@ from tseetc.model.program import Program, Run, Site, Values
 
 Axes = dict[str, tuple[int, ...]]
 
-_TYPICAL = 1024
+_TYPICAL = _WIDEST = 1024
 _ROUNDING = 1e-5  # allows for constants in float32
 
 
@@ -69,38 +69,36 @@ class Prior:
 
     def sample(self, rng: np.random.Generator, draws: int) -> Arm:
         """Independent arms, along one leading axis."""
-        return draws_first(self.draw(rng, draws)[1].arm, draws)
+        return draws_first(self.run(self.draw(rng, draws), draws).arm, draws)
 
-    def draw(self, rng: np.random.Generator, count: int) -> tuple[Values, Run]:
-        """Independent latent values, and their run."""
-        # NumPy draws a Dirichlet far sooner than JAX compiles its own, and keeps the logarithms.
-        given = {
+    def draw(
+        self, rng: np.random.Generator, count: int, given: Values | None = None, **settings: NDArray
+    ) -> Values:
+        """Independent latent values of every site, beside those that are ``given``."""
+        # NumPy draws a Dirichlet far sooner than JAX compiles its own, and keeps the logarithms. Further
+        # settings may change its concentration, though.
+        given = dict(given or {})
+        latent = given | {
             name: np.moveaxis(
                 log_dirichlet(rng, np.broadcast_to(site.concentration, (count, *site.shape))), 0, -1
             )
             for name, site in self.sampled.items()
-            if site.concentration is not None
+            if site.concentration is not None and name not in given and not settings
         }
-        keys = (
-            None if len(given) == len(self.sampled) else rng.integers(2**32, size=(2, count), dtype=np.uint32)
-        )
-        run = self.run(given, count, keys)
-        return {**given, **run.drawn}, run
+        if len(latent) == len(self.sampled):
+            return latent
+        keys = rng.integers(2**32, size=(2, count), dtype=np.uint32)
+        # JAX takes seconds to compile its draws and a millisecond to make them, so one width serves all.
+        draw = partial(_draw_many, self._on_device)
+        return latent | in_chunks(draw, (keys, latent, settings), count, _WIDEST)
 
-    def run(
-        self,
-        latent: Values,
-        count: int,
-        keys: NDArray | None = None,
-        with_sites: bool = False,
-        **settings: NDArray,
-    ) -> Run:
+    def run(self, latent: Values, count: int, with_sites: bool = False, **settings: NDArray) -> Run:
         """The arm and the density at each of ``count`` values. Only ``with_sites`` are the sites kept.
 
         Further settings of the program may have a value for each as well.
         """
-        width = 16 if count <= 32 else 128 if count <= 512 else 1024
-        values = np.zeros(count, np.int8), keys, dict(latent), settings
+        width = 16 if count <= 32 else 128 if count <= 512 else _WIDEST
+        values = np.zeros(count, np.int8), dict(latent), settings
         return in_chunks(partial(_run_many, self._on_device, with_sites=with_sites), values, count, width)
 
     @property
@@ -113,12 +111,13 @@ class Prior:
     @cached_property
     def typical(self) -> tuple[Values, Arm]:
         """Fixed draws that show what the program is like: their latent values, and their arms."""
-        latent, run = self.draw(np.random.default_rng(0), _TYPICAL)
+        latent = self.draw(np.random.default_rng(0), _TYPICAL)
+        arms = draws_first(self.run(latent, _TYPICAL).arm, _TYPICAL)
         try:
-            checked_arm(draws_first(run.arm, _TYPICAL), _ROUNDING)
+            checked_arm(arms, _ROUNDING)
         except InputError as error:
             raise InputError(f"The model {self.program.name}, in a draw from its prior: {error}") from None
-        return latent, draws_first(run.arm, _TYPICAL)
+        return latent, arms
 
     @cached_property
     def has_zeros(self) -> bool:
@@ -217,12 +216,20 @@ def relabelled(values: Values, order: AnyArray, axes: Axes) -> Values:
     return moved
 
 
+@jax.jit
+def _draw_many(program: Program, values: tuple) -> Values:
+    def one(key: AnyArray, latent: Values, settings: Values) -> Values:
+        return program.given(**settings).run(key, latent).drawn
+
+    return jax.vmap(one, -1, -1)(*values)
+
+
 @partial(jax.jit, static_argnames="with_sites")
 def _run_many(program: Program, values: tuple, with_sites: bool) -> Run:
     """The first of the values only gives their number, since a program may have no site."""
 
     def one(values: tuple) -> Run:
-        run = program.given(**values[3]).run(*values[1:3])
+        run = program.given(**values[2]).run(None, values[1])
         return run if with_sites else run._replace(values={}, log_probs={})
 
     return jax.vmap(one, -1, -1)(values)

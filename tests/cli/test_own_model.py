@@ -37,6 +37,7 @@ def test_a_family_prints_the_scale_that_it_took(log):
     assert "Emission: normal, with location 1, scale 1." in printed and "sd[1]" in printed
 
 
+@pytest.mark.slow
 def test_the_checks_take_it(log):
     assert tseetc("validate", log, *MODEL, "--arms", "a").status == 0
     assert (
@@ -67,7 +68,7 @@ def test_a_backtest_takes_its_scale_only_from_the_first_results(tmp_path):
     assert notes(0) == notes(1e3) and all("The first 12 steps" in note for note in notes(0))
 
 
-@pytest.mark.parametrize("options", [MODEL, ()])
+@pytest.mark.parametrize("options", [MODEL, pytest.param((), marks=pytest.mark.slow)])
 def test_run_plays_a_problem_of_distributions(options, tmp_path):
     (tmp_path / "normal.toml").write_text(2 * NORMAL)
     settings = "--horizon", 600, "--runs", 2, "--workers", 1, "--output", tmp_path, "--json"

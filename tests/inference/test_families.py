@@ -1,5 +1,7 @@
 """The built-in families, on data of any scale."""
 
+from functools import cache
+
 import numpy as np
 import pytest
 from monte_carlo import is_close
@@ -24,10 +26,14 @@ def fitted(rewards, family, **settings):
     ]
 
 
+@cache
+def fitted_sample(family):
+    return fitted(SAMPLES[family][0], family)
+
+
 @pytest.mark.parametrize("family", SAMPLES)
 def test_each_family_recovers_what_its_states_pay(family):
-    rewards, means = SAMPLES[family]
-    arm = fitted(rewards, family)
+    arm, means = fitted_sample(family), SAMPLES[family][1]
     assert arm.converged and not arm.notes
     assert np.all(np.abs(arm.states.pays.value - means) < 4 * arm.draws.emission.mean.std((0, 1)))
 
@@ -37,7 +43,7 @@ def test_each_family_recovers_what_its_states_pay(family):
 )
 def test_rescaling_the_data_rescales_the_answer(family, factor, offset):
     rewards = SAMPLES[family][0]
-    plain, scaled = fitted(rewards, family), fitted(factor * rewards + offset, family)
+    plain, scaled = fitted_sample(family), fitted(factor * rewards + offset, family)
     error = stats.sem(plain.expected_rewards.mean(1))
     assert scaled.converged and is_close(
         (scaled.expected_rewards - offset) / factor, "populations", plain.expected_reward, error

@@ -41,6 +41,7 @@ def test_it_matches_the_exact_posterior_within_the_error_that_it_reports(model, 
     assert 23 * forecasts.var(ddof=1) / claimed < stats.chi2.isf(1e-4, 23)
 
 
+@pytest.mark.slow
 def test_on_a_long_history_it_matches_smc_and_repeats_as_closely_as_it_says():
     arms, backend = {"a": history_of(range(10_000))}, Importance(effective=4000)
     model = Model(rewards=range(STICKY_ARM.emission.shape[1]))

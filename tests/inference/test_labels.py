@@ -37,7 +37,7 @@ def test_states_with_equal_means_and_unequal_spread_stay_apart(backend):
     assert_recovers(tseetc.fit(log_of(truth, 2800), backend=backend).arms["arm"], truth, either_way=True)
 
 
-@pytest.mark.parametrize("initial", [[0.49, 0.51], [1, 0, 0]])
+@pytest.mark.parametrize("initial", [[0.49, 0.51], pytest.param([1, 0, 0], marks=pytest.mark.slow)])
 def test_a_start_that_barely_tells_states_apart_does_not_average_them(initial):
     states = len(initial)
     truth = Arm(0.85 * np.eye(states) + 0.15 / states, 0.85 * np.eye(states) + 0.15 / states, initial)

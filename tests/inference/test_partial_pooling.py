@@ -54,7 +54,8 @@ def plain_nuts(program, features):
         return jax.tree.map(np.asarray, chains.get_samples(group_by_chain=True))
 
 
-@pytest.mark.parametrize("own", [True, pytest.param(False, marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("own", [True, False])
 def test_it_agrees_with_plain_numpyro_on_the_same_program(own, request):
     features = np.column_stack([FEATURES["risk"], FEATURES["noise"]])
     if own:

@@ -34,6 +34,7 @@ def test_the_index_of_seen_states_is_the_subsidy_that_makes_a_call_a_matter_of_i
             )
 
 
+@pytest.mark.slow
 def test_the_bounds_of_three_hidden_arms_hold_what_the_policy_earns():
     problem = load_problem("outreach:arms=3")
     solved = tseetc.solve(problem)

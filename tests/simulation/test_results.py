@@ -136,6 +136,7 @@ def test_the_first_format_has_no_checksum_but_a_lost_chunk_is_not_read_as_zeros(
         assert loaded is None or same_numbers(loaded, good), bit
 
 
+@pytest.mark.slow
 def test_damaged_text_in_the_first_format_neither_hangs_nor_renames_an_agent(tmp_path):
     good, content = Results.load(VERSION_1), VERSION_1.read_bytes()
     heap = content.index(b"GCOL")

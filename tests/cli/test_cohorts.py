@@ -77,7 +77,10 @@ def test_the_first_lines_say_which_objective_was_used(calls):
     )
 
 
-@pytest.mark.parametrize("backend", ["auto", "smc", "importance", "nuts", "exact", "gibbs", "slides"])
+@pytest.mark.parametrize(
+    "backend",
+    ["auto", "smc", "importance", pytest.param("nuts", marks=pytest.mark.slow), "exact", "gibbs", "slides"],
+)
 def test_every_backend_takes_looks_and_blank_pulls_or_refuses_them_by_name(backend, tmp_path):
     columns = {
         "time": range(40),

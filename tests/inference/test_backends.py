@@ -70,7 +70,7 @@ def test_interface(name):
 
 
 def reference_cases():
-    quick = {"gaps", "sticky, 200 steps", TWO_MODES.name}
+    quick = {"gaps", "sticky, 200 steps"}
     for backend in ["auto", *SAMPLERS]:
         for case in CASES:
             is_slow = backend in ("gibbs", "nuts") and case.name not in quick
@@ -282,7 +282,7 @@ def test_flipping_twice_changes_nothing_and_keeps_the_square(seed, sticks):
     assert not np.allclose(after, before)
 
 
-@pytest.mark.parametrize("backend", ["smc", "nuts"])
+@pytest.mark.parametrize("backend", ["smc", pytest.param("nuts", marks=pytest.mark.slow)])
 def test_samplers_see_repeats_rests_and_blank_pulls_as_enumeration_does(backend):
     model = Model(rewards=[0, 1], action_dependent=True)
     history = History.of(

@@ -57,7 +57,7 @@ def wearing_case():
 
 
 @pytest.mark.parametrize("backend", ["smc", "nuts"])
-@pytest.mark.parametrize("case", [channel_case, wearing_case])
+@pytest.mark.parametrize("case", [channel_case, pytest.param(wearing_case, marks=pytest.mark.slow)])
 def test_samplers_match_quadrature(case, backend):
     model, log, (evidence, moments) = case()
     arm = tseetc.fit(log, model, backend).arms["arm"]
@@ -116,6 +116,7 @@ def test_sites_in_the_plate_follow_the_arm_and_others_are_noted():
     assert any("switched labels" in note and "first, second" in note for note in arm.notes)
 
 
+@pytest.mark.slow
 def test_a_learned_start_and_a_distribution_without_formulas_need_nothing_special():
     def shifted():
         with numpyro.plate("states", 2):

@@ -103,7 +103,12 @@ def test_it_is_calibrated():
 
 @pytest.mark.parametrize(
     ("emission", "states"),
-    [("categorical", 3), ("categorical", 1), ("normal", 3), ("lognormal", 1), ("poisson", 2), ("state", 3)],
+    [
+        ("categorical", 1),
+        ("lognormal", 1),
+        ("poisson", 2),
+        *(pytest.param(name, 3, marks=pytest.mark.slow) for name in ("categorical", "normal", "state")),
+    ],
 )
 def test_each_family_draws_sound_arms_whose_states_ascend(emission, states):
     rewards = {"categorical": [0, 1, 5], "state": range(states)}.get(emission)
@@ -116,6 +121,7 @@ def test_each_family_draws_sound_arms_whose_states_ascend(emission, states):
         assert np.all(np.diff(arms.mean_rewards(model.rewards)) >= 0)
 
 
+@pytest.mark.slow
 def test_a_continuous_population_is_fitted_and_forecasts_its_arms():
     rng = np.random.default_rng(0)
     levels = 100 + 10 * np.arange(8.0)

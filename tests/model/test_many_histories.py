@@ -72,7 +72,7 @@ def test_batches_filter_as_single_histories_do(shared):
         np.testing.assert_allclose(beliefs[arm].T, belief_at(own, history, 400), atol=1e-10)
 
 
-@pytest.mark.parametrize("backend", ["exact", "smc", "gibbs"])
+@pytest.mark.parametrize("backend", ["exact", "smc", pytest.param("gibbs", marks=pytest.mark.slow)])
 def test_arms_that_start_at_their_first_row_lose_nothing_by_entering_late(backend):
     model, rows = (
         Model(rewards=[0, 1], initial=[0.95, 0.05]),

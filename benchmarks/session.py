@@ -69,6 +69,8 @@ def time_steps(player: Player, steps: int, arms: list[str] = ARMS, seed: int = 0
 def beside_peers() -> None:
     peers = {"MABWiser": mabwiser, "river": river}
     sides = {"tseetc": ours} | {name: peer for name, peer in peers.items() if find_spec(name.lower())}
+    for name in peers.keys() - sides.keys():
+        print(f"\n{name} was skipped: it is not installed.")
     # [round, side, step]
     times = np.array(
         [

@@ -82,6 +82,7 @@ def test_the_printed_algorithm_1_serves_as_a_backend(agent):
     assert clearly_below(ours, random)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "agent",
     ["bayes-ucb", "bayes-ucb:pool=true", "thompson", "thompson:pool=true", "tseetc:pool=true,explore=6"],

@@ -48,6 +48,7 @@ def calls(tmp_path_factory):
     )
 
 
+@pytest.mark.slow
 def test_next_lists_whom_to_call_in_the_week_that_has_been_seen(calls, tmp_path):
     path, is_well = calls
     options = "--objective", "all", "--pulls", 5, "--out", tmp_path / "list.csv", "--json"
@@ -68,6 +69,7 @@ def test_next_lists_whom_to_call_in_the_week_that_has_been_seen(calls, tmp_path)
     assert tseetc("next", path, *OUTREACH, "--out", path).status == 2
 
 
+@pytest.mark.slow
 def test_the_first_lines_say_which_objective_was_used(calls):
     path, is_well = calls
     lines = tseetc("next", path, *OUTREACH).out.splitlines()

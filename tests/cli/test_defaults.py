@@ -34,6 +34,7 @@ def expected(output):
     return {name: arm["expected_reward"] for name, arm in output.json["arms"].items()}
 
 
+@pytest.mark.slow
 def test_a_steady_arm_is_not_credited_with_anothers_jackpot(file):
     advice = command("next", file(JACKPOT), "--json")
     assert expected(advice) == pytest.approx({"a": 8, "b": 5}, rel=0.2) and advice.json["pull"] == ["a"]
@@ -45,6 +46,7 @@ def test_rare_clicks_are_not_lifted(file):
     )
 
 
+@pytest.mark.slow
 def test_many_declared_values_do_not_swamp_the_data(file):
     assert expected(command("next", file(NOTHING), *MANY, "--json"))["a"] < 0.2
     hundred = ",".join(map(str, range(100)))
@@ -57,6 +59,7 @@ def test_spells_may_last_longer_than_a_hundred_steps(file):
     assert min(lasts["value"]) > 600
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("arms", "options"), [(JACKPOT, ()), (CLICKS, ()), (SPELLS, ()), (NOTHING, MANY)])
 def test_a_floor_that_decides_the_answer_is_noted(file, arms, options):
     fitted = command("fit", file(arms), "--epsilon", 0.01, *options, "--json").json["arms"]
@@ -67,12 +70,14 @@ def test_a_floor_far_from_the_posterior_is_not():
     assert not tseetc.fit(tseetc.example_log(2000), Model(epsilon=0.01)).arms["example"].notes
 
 
+@pytest.mark.slow
 def test_a_well_known_reward_is_not_called_the_priors(file):
     coin = np.random.default_rng(0).random(20_000) < 0.3
     assert "prior" not in command("next", file({"a": coin})).out
     assert "mostly the prior's" in command("next", file({"a": coin[:6]})).out
 
 
+@pytest.mark.slow
 def test_bins_earn_their_measurements(file):
     rng = np.random.default_rng(0)
     arms = {"a": rng.normal(30, 1, 400), "b": np.where(rng.random(400) < 0.41, 200.0, 3.0)}

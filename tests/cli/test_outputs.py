@@ -82,6 +82,7 @@ def test_a_write_that_fails_exits_with_2_and_leaves_nothing(text, tmp_path_facto
     assert {path: content for path, content in files().items() if path.suffix != ".journal"} == before
 
 
+@pytest.mark.slow
 def test_truncated_entries_of_the_cache_are_replaced_quietly(tmp_path):
     def run(workers):
         cache = {"JAX_COMPILATION_CACHE_DIR": "cache", "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0"}

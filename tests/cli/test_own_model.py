@@ -55,6 +55,7 @@ def test_next_and_backtest_take_it(log):
     assert tseetc("backtest", log, *MODEL, "--forecasts", "--json").json["overall"]["advantage"]["mean"] > 0
 
 
+@pytest.mark.slow
 def test_a_backtest_takes_its_scale_only_from_the_first_results(tmp_path):
     def notes(last):
         rewards = np.append(channel_log(40, "a").rewards, last)
@@ -68,7 +69,8 @@ def test_a_backtest_takes_its_scale_only_from_the_first_results(tmp_path):
     assert notes(0) == notes(1e3) and all("The first 12 steps" in note for note in notes(0))
 
 
-@pytest.mark.parametrize("options", [MODEL, pytest.param((), marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("options", [MODEL, ()])
 def test_run_plays_a_problem_of_distributions(options, tmp_path):
     (tmp_path / "normal.toml").write_text(2 * NORMAL)
     settings = "--horizon", 600, "--runs", 2, "--workers", 1, "--output", tmp_path, "--json"
@@ -108,6 +110,7 @@ def test_solve_bounds_a_problem_of_distributions(tmp_path):
     assert 1.2 < done["gain_lower"] < done["gain_upper"] == pytest.approx(1.4, abs=1e-3)
 
 
+@pytest.mark.slow
 def test_repeats_reach_a_fit_and_a_decision(tmp_path):
     rng = np.random.default_rng(0)
     times, arms = np.tile(np.arange(60).repeat(20), 2), np.repeat(["a", "b"], 1200)

@@ -155,6 +155,7 @@ def test_samplers_match_the_exact_mixture(name, backend):
         assert arm.log_evidence == pytest.approx(fit_one(history, model, "exact").log_evidence, abs=0.1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("backend", ["exact", "smc", "gibbs:retries=0", "nuts:retries=0"])
 def test_tiny_concentrations_are_sampled_rightly(backend):
     model = Model(rewards=[0, 1], epsilon=0, transition_concentration=0.01, emission_concentration=0.01)

@@ -24,6 +24,7 @@ def tree(fit):
     return fit.to_arviz(include=EVERYTHING)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("plot", "options"),
     [

@@ -38,6 +38,7 @@ def test_each_family_recovers_what_its_states_pay(family):
     assert np.all(np.abs(arm.states.pays.value - means) < 4 * arm.draws.emission.mean.std((0, 1)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("family", "factor", "offset"), [("normal", 1e9, -3e12), ("normal", 1e-9, 0), ("lognormal", 1e6, 0)]
 )

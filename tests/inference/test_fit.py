@@ -178,6 +178,7 @@ def test_arms_fitted_by_different_backends_share_a_tree():
     assert tree.posterior.transition.shape == (4, 1000, 2, 2, 2)
 
 
+@pytest.mark.slow
 def test_refits_compile_rarely_and_keep_nothing():
     (history,) = simulated(5000)
     kernels = hamiltonian._advance, filtering._filter_through

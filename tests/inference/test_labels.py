@@ -31,7 +31,8 @@ def assert_recovers(fit, truth, either_way=False):
     assert min(each.max() for each in errors[: 1 + either_way]) < 4 and emission.std((0, 1)).max() < 0.06
 
 
-@pytest.mark.parametrize("backend", ["smc", pytest.param("nuts", marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("backend", ["smc", "nuts"])
 def test_states_with_equal_means_and_unequal_spread_stay_apart(backend):
     truth = Arm([[0.99, 0.01], [0.01, 0.99]], [[0.17, 0.64, 0.19], [0.04, 0.9, 0.06]], [0.5, 0.5])
     assert_recovers(tseetc.fit(log_of(truth, 2800), backend=backend).arms["arm"], truth, either_way=True)

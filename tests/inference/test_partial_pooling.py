@@ -75,6 +75,7 @@ def test_it_agrees_with_plain_numpyro_on_the_same_program(own, request):
             )
 
 
+@pytest.mark.slow
 def test_the_fit_leads_with_the_population_everywhere(fitted, tmp_path):
     assert fitted.summary().index[0] == ("population", "level_mean[0]")
     tree = fitted.to_arviz(include=["posterior_predictive", "hidden_states"])
@@ -134,6 +135,7 @@ def test_a_continuous_population_is_fitted_and_forecasts_its_arms():
     assert not fit.converged and "Not converged" in fit.arms["0"].notes[0]
 
 
+@pytest.mark.slow
 def test_a_new_arm_starts_from_the_population_and_its_features():
     session = Session(Model.from_population(clinic, [0, 1]), log=LOG, features=FEATURES)
     session.add_arm("frail", {"risk": 3, "noise": 0})
@@ -195,6 +197,7 @@ def test_counting_the_moves_of_seen_states_changes_no_density():
         assert np.asarray(counting.counts).sum() == 16 and first == pytest.approx(second, abs=1e-9)
 
 
+@pytest.mark.slow
 def test_arms_that_enter_late_or_never_are_forecast_from_the_population():
     rows = {
         "time": LOG.times + 3 * np.arange(30).repeat(30),

@@ -8,6 +8,7 @@ from tseetc.inference.ridge import along_ridge
 from tseetc.inference.target import Target
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("states", "rewards", "epsilon"), [(2, 2, 0), (2, 5, 0.01), (3, 3, 0.05), (4, 2, 0)])
 def test_moves_along_the_ridge_keep_the_prior(states, rewards, epsilon):
     model, rng, count = Model(states, range(rewards), epsilon=epsilon), np.random.default_rng(0), 4096

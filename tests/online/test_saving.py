@@ -183,7 +183,8 @@ def measure(session, steps):
     return pulled
 
 
-@pytest.mark.parametrize("saved_at", [pytest.param(5, marks=pytest.mark.slow), 30])
+@pytest.mark.slow
+@pytest.mark.parametrize("saved_at", [5, 30])
 def test_continuous_results_and_a_frozen_scale_are_saved_without_loss(path, saved_at):
     session = Session(Model(emission="lognormal"), NAMES, minimize=True)
     assert sorted(measure(session, saved_at)[:3]) == sorted(NAMES)

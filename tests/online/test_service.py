@@ -22,6 +22,7 @@ CALLS = Model(rewards=[0, 1], emission="state", action_dependent=True)
 START = datetime(2027, 1, 4, 9, tzinfo=UTC)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("agent", ["bayes-ucb", "whittle-draw", "sw-ucb"])
 def test_a_session_that_is_shown_everyone_chooses_as_the_simulator_does(agent):
     problem = tseetc.load_problem("outreach:arms=6,pulls=2,seen=true")

@@ -54,6 +54,7 @@ def test_seeds_and_runs_differ(alone):
     assert len({*other.regret[0, :, -1], *alone.regret[0, :, -1]}) == 8
 
 
+@pytest.mark.slow
 def test_two_workers_give_the_same_curves_though_one_is_killed(alone, mine, tmp_path):
     shared = run(
         agents={"thompson": "thompson", "mine": mine["Watched"](tmp_path, fatal=2)}, workers=2, **SMALL

@@ -115,6 +115,7 @@ def test_what_would_fail_is_refused_before_it_starts():
     check(PAPER, as_agent("tseetc:backend=exact,explore=4"), horizon=100)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("agent", ["oracle", "sw-ucb"])
 def test_on_a_normal_problem_low_variance_and_realised_regret_agree(agent):
     arm = Arm([[0.9, 0.1], [0.2, 0.8]], Normal(np.array([-1.0, 2.0]), np.array([1.0, 2.0])))

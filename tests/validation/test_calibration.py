@@ -26,6 +26,7 @@ def test_a_right_backend_passes_on_all_three_designs():
     assert repr(calibration).startswith("Passed: right is calibrated on 90 data sets of 12 steps")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", [Model(1), Model(2, action_dependent=True)])
 def test_short_pooled_histories_of_unusual_models_tell_the_posterior_from_the_prior(model):
     settings = {"datasets": 150, "steps": 9, "pool": True}

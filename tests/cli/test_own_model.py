@@ -48,6 +48,7 @@ def test_the_checks_take_it(log):
     assert refused.status == 2 and "not the model channel" in refused.err
 
 
+@pytest.mark.slow
 def test_next_and_backtest_take_it(log):
     assert tseetc("next", log, *MODEL, "--json").json["pull"] in (["a"], ["b"])
     agents = tseetc("backtest", log, *MODEL, "--runs", 3, "--json").json["agents"]

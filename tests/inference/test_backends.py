@@ -54,7 +54,9 @@ def matches_exact(arm, history):
     )
 
 
-@pytest.mark.parametrize("name", BACKENDS)
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[pytest.mark.slow] * (name in ("gibbs", "nuts"))) for name in BACKENDS]
+)
 def test_interface(name):
     backend, rng = as_backend(name), np.random.default_rng(0)
     history = History.of([0, 1, 2, 4, 5, 6], [1, 1, 0, 0, 1, 1])
@@ -70,10 +72,9 @@ def test_interface(name):
 
 
 def reference_cases():
-    quick = {"gaps", "sticky, 200 steps"}
     for backend in ["auto", *SAMPLERS]:
         for case in CASES:
-            is_slow = backend in ("gibbs", "nuts") and case.name not in quick
+            is_slow = backend in ("gibbs", "nuts") and case.name != "gaps"
             yield pytest.param(backend, case, id=f"{backend}-{case.name}", marks=[pytest.mark.slow] * is_slow)
 
 

@@ -68,6 +68,7 @@ def test_samplers_match_quadrature(case, backend):
     assert backend == "nuts" or arm.log_evidence == pytest.approx(evidence, abs=0.1)
 
 
+@pytest.mark.slow
 def test_a_left_to_right_chain_keeps_its_own_numbers():
     model, log, _ = wearing_case()
     arm = tseetc.fit(log, model).arms["arm"]

@@ -102,14 +102,10 @@ def test_it_is_calibrated():
     assert check.passed, check.verdict
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("emission", "states"),
-    [
-        ("categorical", 1),
-        ("lognormal", 1),
-        ("poisson", 2),
-        *(pytest.param(name, 3, marks=pytest.mark.slow) for name in ("categorical", "normal", "state")),
-    ],
+    [("categorical", 3), ("categorical", 1), ("normal", 3), ("lognormal", 1), ("poisson", 2), ("state", 3)],
 )
 def test_each_family_draws_sound_arms_whose_states_ascend(emission, states):
     rewards = {"categorical": [0, 1, 5], "state": range(states)}.get(emission)

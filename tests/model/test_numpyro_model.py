@@ -30,6 +30,7 @@ def test_density_is_the_likelihood_under_a_flat_prior():
     assert float(density) == pytest.approx(log_likelihood(ARM, HISTORY), abs=1e-5)
 
 
+@pytest.mark.slow
 def test_prior_predictive_respects_the_floor():
     drawn = Predictive(hidden_markov_arm, num_samples=500)(jax.random.key(0), MODEL.prior, HISTORY, False)
     assert drawn["outcomes"].shape == (500, 3)
